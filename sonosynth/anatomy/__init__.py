@@ -1,0 +1,1 @@
+"""Tissues, segment names, filling in what labels lack, and the phantom."""

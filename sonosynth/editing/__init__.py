@@ -1,0 +1,1 @@
+"""Lesions, breathing and probe pressure."""

@@ -1,0 +1,1 @@
+"""Volumes, segmentations and poses; reading and writing."""

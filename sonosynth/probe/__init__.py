@@ -1,0 +1,1 @@
+"""Probe geometry, ray sample points and scan conversion."""

@@ -1,0 +1,1 @@
+"""The simulator, its frames and its views."""
