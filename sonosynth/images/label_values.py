@@ -1,0 +1,45 @@
+"""Arrays of label values."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sonosynth.errors import InputError
+from sonosynth.images.volume import Volume, bounding_box
+
+MAX_LABEL_VALUE = 65535
+MAX_LABELS = 1000
+_SPARSE_BELOW_SHARE = 0.25
+_WHOLE_WITHIN = 0.01  # NIfTI writers that scale to fit a type leave such errors
+
+
+def checked_labels(array: np.ndarray, source: str) -> tuple[np.ndarray, list[int]]:
+    """The array as uint8 or uint16, and its values but 0. `source` opens any message."""
+    not_labels = f"{source} is not a label map"
+    found = np.empty(0, array.dtype)
+    for plane in array:
+        flat = plane.ravel()
+        # Labels come in long runs, so only the voxel at each change needs a look.
+        found = np.unique(np.concatenate([found, flat[:1], flat[1:][flat[1:] != flat[:-1]]]))
+        if found[0] < -_WHOLE_WITHIN:
+            raise InputError(f"{not_labels} (it has negative values): if it is a CT, give it as the CT.")
+        if len(found) > MAX_LABELS + 1:
+            raise InputError(f"{not_labels} (it has over {MAX_LABELS} different values): give a segmentation.")
+    whole = np.rint(found.astype(float))
+    if not np.abs(found - whole).max() <= _WHOLE_WITHIN:
+        raise InputError(f"{not_labels} (it has fractions): threshold it, or resample it by nearest neighbour.")
+    if whole[-1] > MAX_LABEL_VALUE:
+        raise InputError(f"{source} has the label {whole[-1]:.0f}: renumber its labels from 1 to {MAX_LABEL_VALUE}.")
+    values = [int(value) for value in np.unique(whole) if value]
+    narrow = np.min_scalar_type(int(whole[-1]))
+    if array.dtype.kind == "f":
+        return np.rint(array, out=np.empty(array.shape, narrow), casting="unsafe"), values
+    return np.ascontiguousarray(array, narrow), values
+
+
+def cropped_if_sparse(layer: Volume) -> Volume:
+    """A copy of the filled part where that is small, as with a lesion; otherwise the layer itself."""
+    filled = layer.crop(bounding_box(layer.array) or (slice(0, 1),) * 3)
+    if filled.array.size >= _SPARSE_BELOW_SHARE * layer.array.size:
+        return layer
+    return filled.with_array(filled.array.copy())

@@ -1,0 +1,66 @@
+"""What every volume format gives: a checked header first, the voxels on request."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from sonosynth.errors import InputError
+
+MAX_VOXELS = 2**31
+MAX_VOXEL_BYTES = 8 * 2**30
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""Its own inverse."""
+
+
+@dataclass(frozen=True, eq=False)
+class VolumeFile:
+    """`shape` is k, j, i, and the values per voxel; `read_array` gives an array of that shape."""
+
+    path: Path
+    shape: tuple[int, int, int, int]
+    value_bytes: int
+    ijk_to_ras: np.ndarray
+    read_array: Callable[[], np.ndarray]
+    fields: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_within_limit(self.path, self.shape, self.value_bytes)
+        if min(self.shape) < 1:
+            raise InputError(f"{self.path} has no voxels: export it again.")
+        axes = self.ijk_to_ras[:3, :3]
+        if not np.isfinite(self.ijk_to_ras).all() or (
+            abs(np.linalg.det(axes)) <= 0.1 * np.linalg.norm(axes, axis=0).prod()
+        ):
+            raise InputError(f"{self.path} has a zero, flat or undefined voxel size: correct its spacing and axes.")
+
+
+def require_within_limit(path: Path, shape: tuple[int, ...], value_bytes: int) -> None:
+    count = math.prod(shape)
+    if count > MAX_VOXELS or count * value_bytes > MAX_VOXEL_BYTES:
+        sizes = " x ".join(str(size) for size in (*shape[2::-1], *(size for size in shape[3:] if size > 1)))
+        raise InputError(
+            f"{path} is too large: {sizes} voxels pass the limit of {MAX_VOXELS:,} voxels or "
+            f"{MAX_VOXEL_BYTES >> 30} GB. Crop it or make its voxels coarser."
+        )
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is truncated or damaged: copy or export it again.")
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """A folder's files by name, without the hidden ones that macOS and unfinished writes leave."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file())
+    except OSError as error:
+        raise unreadable(folder, error) from error
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path} cannot be read ({error.strerror}): check the path.")
