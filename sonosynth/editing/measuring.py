@@ -1,0 +1,91 @@
+"""A lesion's size as its voxels show it, whatever was asked for and whatever has been painted since."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from sonosynth.anatomy.tissues import Tissue
+from sonosynth.editing.aneurysm import trace_aorta
+from sonosynth.editing.centre_line import CentreLine
+from sonosynth.editing.lesion_records import Lesion, find_lesion
+from sonosynth.editing.lesion_settings import Polyp
+from sonosynth.editing.shapes import longest_chord
+from sonosynth.images.segmentation import Segmentation
+from sonosynth.images.volume import Volume
+
+_SAME_VOLUME_SHARE = 1e-4
+# The farthest voxel centres of a round outline fall short of it by about this much, both sides together.
+_SHORTFALL_VOXELS = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class LesionSize:
+    """The diameter is the longest; but a stalked polyp's is its head's, and an aneurysm's lies across the aorta.
+
+    `length_mm` then includes the stalk or runs along the aorta. `centre_ras` is a point inside the lesion, to aim at.
+    `painted` says that the voxels are not as SonoSynth drew them.
+    """
+
+    centre_ras: np.ndarray
+    diameter_mm: float
+    length_mm: float
+    volume_ml: float
+    painted: bool
+
+
+def measure_lesion(segmentation: Segmentation, lesion: Lesion | str) -> LesionSize | None:
+    """None if the lesion's segments are empty."""
+    lesion = find_lesion(segmentation, lesion)
+    masks = lesion_masks(segmentation, lesion)
+    if not masks:
+        return None
+    points = np.concatenate([mask.points_ras() for mask in masks])
+    rim = np.concatenate(
+        [mask.with_array(mask.array & ~ndimage.binary_erosion(mask.array)).points_ras() for mask in masks]
+    )
+    centre_ras = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()]
+    chord = longest_chord(rim)
+    diameter_mm = length_mm = float(np.linalg.norm(chord))
+    voxel_mm = masks[0].spacing_mm
+    if lesion.tissue in (Tissue.ANEURYSM, Tissue.THROMBUS):
+        if (line := trace_aorta(segmentation, centre_ras, length_mm / 2 + 60)) is not None:
+            diameter_mm, length_mm = _across_and_along(line, rim, voxel_mm.max())
+    elif (
+        lesion.recipe is not None
+        and isinstance(polyp := lesion.recipe.settings, Polyp)
+        and polyp.stalk_mm
+        and length_mm
+    ):
+        diameter_mm = float(np.linalg.norm(longest_chord(rim - np.outer(rim @ chord, chord) / length_mm**2)))
+    diameter_mm, length_mm = np.maximum(
+        np.add([diameter_mm, length_mm], _SHORTFALL_VOXELS * voxel_mm.min()), voxel_mm.min()
+    )
+    return LesionSize(
+        centre_ras, float(diameter_mm), float(length_mm), volume_mm3(masks) / 1000, is_painted(lesion, masks)
+    )
+
+
+def lesion_masks(segmentation: Segmentation, lesion: Lesion) -> list[Volume]:
+    return [mask for mask in map(segmentation.mask, lesion.segments) if mask is not None]
+
+
+def volume_mm3(masks: list[Volume]) -> float:
+    return float(sum(np.count_nonzero(mask.array) * mask.voxel_mm3 for mask in masks))
+
+
+def is_painted(lesion: Lesion, masks: list[Volume]) -> bool:
+    return (
+        lesion.recipe is None
+        or abs(volume_mm3(masks) - lesion.recipe.drawn_mm3) > _SAME_VOLUME_SHARE * lesion.recipe.drawn_mm3
+    )
+
+
+def _across_and_along(line: CentreLine, rim_ras: np.ndarray, section_mm: float) -> tuple[float, float]:
+    """The widest section across the line, and the length along it."""
+    arc_mm, across_mm = line.locate(rim_ras)
+    sections = np.floor(arc_mm / section_mm)
+    widest_mm = max(np.linalg.norm(longest_chord(across_mm[sections == each])) for each in np.unique(sections))
+    return float(widest_mm), float(np.ptp(arc_mm))

@@ -1,0 +1,155 @@
+"""A smooth displacement on a coarse grid, and labels and CTs moved by it without a field at their own resolution."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sonosynth.anatomy.fields import linear_weights
+from sonosynth.editing.grids import lattice_over, shared_bounds, voxel_centres, widened
+from sonosynth.images.resampling import aligned_view, axes_ras, resample_nearest
+from sonosynth.images.volume import Box, Volume, bounding_box, grow_box
+
+_NEGLIGIBLE_VOXELS = 0.02
+_OBLIQUE_NODE_MM = 3.1
+
+
+class Cells:
+    """The grid cells that points (3 x n, in voxels along i, j, k) lie in. Beyond the grid its edge values hold."""
+
+    def __init__(self, points_ijk: np.ndarray, shape: tuple[int, ...]) -> None:
+        last = np.array(shape[2::-1], np.float32)[:, None] - 1
+        points_ijk = np.minimum(np.maximum(points_ijk, 0), last)
+        low = np.minimum(np.floor(points_ijk), np.maximum(last - 1, 0))
+        self._shares = points_ijk - low
+        i, j, k = low.astype(np.intp)
+        self._first = (k * shape[1] + j) * shape[2] + i
+        self._strides = [step * (shape[2 - axis] > 1) for axis, step in enumerate((1, shape[2], shape[1] * shape[2]))]
+
+    def interpolate(self, flat: np.ndarray, axis: int = 2) -> np.ndarray:
+        """Trilinear float32 values from a flattened grid of numbers, or of vectors in rows."""
+        if axis < 0:
+            return flat.take(self._first, axis=0).astype(np.float32, copy=False)
+        low, high = self.interpolate(flat, axis - 1), self.interpolate(flat[self._strides[axis] :], axis - 1)
+        high -= low
+        high *= self._shares[axis].reshape(-1, *(1,) * (flat.ndim - 1))
+        return np.add(high, low, out=high)
+
+
+@dataclass(frozen=True, eq=False)
+class Displacement:
+    """From where tissue is to where it came from: float32 RAS vectors (k, j, i, 3), zero on the grid's faces.
+
+    The grid's axes follow RAS. Between its nodes the vectors are trilinear.
+    """
+
+    grid: Volume
+    vectors_mm: np.ndarray
+
+    def at(self, points_ras: np.ndarray) -> np.ndarray:
+        """The vectors at points (..., 3)."""
+        origin, spacing = self.grid.ijk_to_ras[:3, 3:], self.grid.ijk_to_ras.diagonal()[:3, None]
+        points_ijk = ((points_ras.reshape(-1, 3).T - origin) / spacing).astype(np.float32, order="C")
+        cells = Cells(points_ijk, self.grid.array.shape)
+        return cells.interpolate(self.vectors_mm.reshape(-1, 3)).reshape(points_ras.shape)
+
+    @cached_property
+    def longest_mm(self) -> float:
+        return float(np.sqrt(np.einsum("...i,...i", self.vectors_mm, self.vectors_mm).max()))
+
+    @cached_property
+    def moving_ras(self) -> np.ndarray | None:
+        """The RAS box outside which nothing moves, or None if nothing does."""
+        box = bounding_box(
+            (self.vectors_mm[..., 0] != 0) | (self.vectors_mm[..., 1] != 0) | (self.vectors_mm[..., 2] != 0)
+        )
+        return None if box is None else self.grid.crop(grow_box(box, 1, self.grid.array.shape)).bounds_ras
+
+
+def moved_labels(layer: Volume, displacement: Displacement, fixed: Collection[int] = ()) -> Volume | None:
+    """The block of a layer's lattice in which labels may have moved, by nearest neighbour; None if there is none.
+
+    It reaches beyond the layer where labels may have. The `fixed` values neither lose nor gain a voxel.
+    """
+    reach_ras = widened(layer.bounds_ras, displacement.longest_mm)
+    bounds_ras = None if displacement.moving_ras is None else shared_bounds(displacement.moving_ras, reach_ras)
+    if bounds_ras is None:
+        return None
+    # One more voxel than tissue can come from, and zero where that is beyond the layer.
+    margin_mm = displacement.longest_mm + layer.spacing_mm.max()
+    source = resample_nearest(layer, lattice_over(layer, widened(bounds_ras, margin_mm)))
+    box = source.box_around(bounds_ras)
+    moved = source.array.copy()
+    rows, columns = moved.shape[1:]
+    is_free = ~np.isin(np.arange(max(fixed, default=0) + 2), list(fixed))
+    for part, steps in _steps_by_slice(source, box, displacement):
+        np.rint(steps, out=steps)
+        k, j, i = np.ogrid[part]
+        index = (steps[2].astype(np.intp) + k[0]) * (rows * columns)
+        index += (steps[1] * columns + steps[0]).astype(np.intp) + (j[0] * columns + i[0])
+        new, old = source.array.take(index, mode="clip"), moved[part][0]
+        differs = np.nonzero(new != old)
+        before, after = old[differs], new[differs]
+        old[differs] = np.where(is_free.take(before, mode="clip") & is_free.take(after, mode="clip"), after, before)
+    return source.with_array(moved).crop(box)
+
+
+def moved_ct(ct: Volume, displacement: Displacement) -> Volume:
+    """The CT on its own grid and of its own type, by trilinear interpolation."""
+    if displacement.moving_ras is None:
+        return ct
+    moved, flat = ct.array.copy(), ct.array.ravel()
+    for part, steps in _steps_by_slice(ct, ct.box_around(displacement.moving_ras), displacement):
+        moves = np.abs(steps).max(axis=0) > _NEGLIGIBLE_VOXELS
+        steps[0] += np.arange(part[2].start, part[2].stop, dtype=np.float32)
+        steps[1] += np.arange(part[1].start, part[1].stop, dtype=np.float32)[:, None]
+        steps[2] += part[0].start
+        hu = Cells(steps.reshape(3, -1).compress(moves.ravel(), axis=1), moved.shape).interpolate(flat)
+        moved[part][0][moves] = hu if moved.dtype.kind == "f" else np.rint(hu, out=hu)
+    return ct.with_array(moved)
+
+
+def _steps_by_slice(volume: Volume, box: Box, displacement: Displacement) -> Iterator[tuple[Box, np.ndarray]]:
+    """For each slice, the part in which something moves and the displacement there (3, rows, columns), in voxels.
+
+    A slice at a time stays in the processor's cache, and needs only two small matrix products.
+    """
+    block = volume.crop(box)
+    if not block.array.size:
+        return
+    nodes, steps = _nodes_along(block, displacement)
+    positions = axes_ras(Volume(nodes.array, block.ras_to_ijk @ nodes.ijk_to_ras))
+    along_k, along_j, along_i = map(linear_weights, positions, map(np.arange, block.array.shape))
+    for k, weights in enumerate(along_k, box[0].start):
+        used = np.flatnonzero(weights)
+        plane = np.einsum("k,ckji->cji", weights[used], steps[:, used])
+        moving = bounding_box(np.abs(plane) > _NEGLIGIBLE_VOXELS)
+        if moving is None:
+            continue
+        _, rows, columns = grow_box(moving, 1, plane.shape)
+        j, i = np.flatnonzero(along_j[:, moving[1]].any(axis=1)), np.flatnonzero(along_i[:, moving[2]].any(axis=1))
+        if j.size and i.size:
+            top, left = box[1].start, box[2].start
+            part = slice(k, k + 1), slice(top + j[0], top + j[-1] + 1), slice(left + i[0], left + i[-1] + 1)
+            yield (
+                part,
+                along_j[j[0] : j[-1] + 1, rows] @ (plane[:, rows, columns] @ along_i[i[0] : i[-1] + 1, columns].T),
+            )
+
+
+def _nodes_along(block: Volume, displacement: Displacement) -> tuple[Volume, np.ndarray]:
+    """A coarse grid with the block's axes, and on it the displacement (3, k, j, i) in the block's voxels."""
+    views = [aligned_view(displacement.grid.with_array(displacement.vectors_mm[..., axis]), block) for axis in range(3)]
+    aligned = [view for view in views if view is not None]
+    if aligned:
+        box = grow_box(aligned[0].box_around(block.bounds_ras), 1, aligned[0].array.shape)
+        nodes, vectors = aligned[0].crop(box), np.stack([view.array[box] for view in aligned])
+    else:
+        strides = np.maximum(_OBLIQUE_NODE_MM // block.spacing_mm, 1)
+        shape = np.ceil((np.array(block.array.shape) - 1) / strides[::-1]).astype(int) + 1
+        nodes = Volume(np.broadcast_to(np.uint8(0), tuple(shape)), block.ijk_to_ras * [*strides, 1])
+        vectors = np.stack([displacement.at(centres).transpose(2, 0, 1) for centres in voxel_centres(nodes)], axis=1)
+    return nodes, np.tensordot(block.ras_to_ijk[:3, :3].astype(np.float32), vectors, 1)
