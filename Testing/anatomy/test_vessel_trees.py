@@ -82,3 +82,14 @@ def test_a_tapering_tube_has_the_volume_of_its_cone_and_caps():
 def test_a_tree_is_one_piece_on_a_fine_grid():
     field = tubes_field(a_tree()[1], ras_grid([[-80] * 3, [80] * 3], 1.0), 1.0)
     assert ndimage.label(field > 0, np.ones((3, 3, 3)))[1] == 1
+
+
+def test_named_courses_are_followed_and_carry_the_branches():
+    trunk = np.linspace(ROOT, ROOT + np.array([100, 0, 0]), 21)
+    side = np.linspace(trunk[10] + 0.5, trunk[10] + np.array([0, 50, 0]), 11)
+    target = side[-1] + (0, 10, 10)
+    tree = grow_tree([target], ROOT, 6.0, np.random.default_rng(0), courses_ras=[trunk, side])
+    assert np.allclose(tree.ends_ras[:30], np.vstack([trunk[1:], side[1:]]))
+    assert np.allclose(tree.starts_ras[20], trunk[10])
+    assert cdist(tree.starts_ras[30:31], side).min() < 1e-9
+    assert np.allclose(tree.ends_ras[-1], target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,13 +34,15 @@ def grow_tree(
     tip_radius_mm: float = 0.9,
     branching_deg: float = 55.0,
     heading_ras: ArrayLike | None = None,
+    courses_ras: Sequence[np.ndarray] = (),
 ) -> Tubes:
     """A curved, tapering tree from the root through every target (m x 3).
 
     The least supplied target is always served next, so trunks come before twigs. Its branch leaves the tree where
     its own length plus cos(branching_deg) times the way back to the root is least, which is at about that angle.
     Several trunks may leave the root, along `heading_ras` at first if that is given; the thickest has the root's
-    radius. Branches do not know the organ's outline: clip their field to it.
+    radius. `courses_ras` are named vessels, laid down first as rows of points a few millimetres apart: each joins the
+    tree so far where that is nearest to its first point. Branches do not know the organ's outline: clip their field.
     """
     targets = np.asarray(targets_ras, float).reshape(-1, 3)
     points = np.asarray(root_ras, float).reshape(1, 3)
@@ -47,11 +50,17 @@ def grow_tree(
     from_root_mm = np.zeros(1)
     parents: list[int] = []  # of every point but the root
     gaps_mm = np.linalg.norm(targets - points, axis=1)
-    while gaps_mm.max(initial=0.0) > tip_radius_mm:
-        target = targets[gaps_mm.argmax()]
-        costs = np.linalg.norm(points - target, axis=1) + np.cos(np.radians(branching_deg)) * from_root_mm
-        fork = int(costs.argmin())
-        branch = _curved_branch(points[fork], headings[fork], target, rng)
+    courses = list(courses_ras)
+    while courses or gaps_mm.max(initial=0.0) > tip_radius_mm:
+        if courses:
+            course = courses.pop(0)
+            fork = int(np.linalg.norm(points - course[0], axis=1).argmin())
+            branch = np.vstack([points[fork], course[1:]])
+        else:
+            target = targets[gaps_mm.argmax()]
+            costs = np.linalg.norm(points - target, axis=1) + np.cos(np.radians(branching_deg)) * from_root_mm
+            fork = int(costs.argmin())
+            branch = _curved_branch(points[fork], headings[fork], target, rng)
         steps = np.diff(branch, axis=0)
         parents += [fork, *range(len(points), len(points) + len(steps) - 1)]
         points = np.concatenate([points, branch[1:]])
