@@ -1,6 +1,6 @@
 """A seeded procedural abdomen, with labels and a matching CT.
 
-Structures are laid out in the RAS millimetres of an average adult, with the origin just in front of the spinal canal
+Structures are laid out in the RAS millimetres of one adult, with the origin just in front of the spinal canal
 at the first lumbar vertebra, and the result is stretched to the build. Firm structures are painted first, and each
 soft one is moulded to those before it.
 """
@@ -13,11 +13,12 @@ import numpy as np
 
 from sonosynth.anatomy.phantom.build import Build
 from sonosynth.anatomy.phantom.canvas import Canvas
+from sonosynth.anatomy.phantom.chest import paint_chest
 from sonosynth.anatomy.phantom.gut import paint_colon, paint_duodenum, paint_small_bowel, paint_stomach
 from sonosynth.anatomy.phantom.liver import paint_gallbladder, paint_liver
 from sonosynth.anatomy.phantom.organs import paint_adrenals, paint_kidneys, paint_pancreas, paint_spleen
 from sonosynth.anatomy.phantom.skeleton import paint_muscles, paint_skeleton
-from sonosynth.anatomy.phantom.trunk import paint_chest, paint_wall
+from sonosynth.anatomy.phantom.trunk import find_cavities, paint_wall
 from sonosynth.anatomy.phantom.vessels import paint_vessels
 from sonosynth.errors import require_within
 from sonosynth.images.segmentation import Segmentation
@@ -38,7 +39,7 @@ def make_phantom(seed: int = 0, spacing_mm: float = 2.0) -> Phantom:
     require_within("phantom's voxel size", spacing_mm, 1, 5, "mm")
     rng = np.random.default_rng(seed)
     canvas = Canvas(Build.draw(rng), spacing_mm, rng)
-    cavities = paint_wall(canvas)
+    cavities = find_cavities(canvas)
     paint_skeleton(canvas)
     paint_vessels(canvas)
     paint_muscles(canvas)
@@ -56,4 +57,5 @@ def make_phantom(seed: int = 0, spacing_mm: float = 2.0) -> Phantom:
         paint_small_bowel,
     ):
         paint(canvas, cavities.abdomen_mm)
+    paint_wall(canvas, cavities)
     return Phantom(canvas.segmentation(), canvas.ct())

@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Build:
-    """Sizes are factors on an average adult's, and shifts are from that adult's places."""
+    """Sizes are factors on those of the layout, and shifts are from its places."""
 
     stretch_ras: tuple[float, float, float]
     fat_mm: float
@@ -29,8 +29,8 @@ class Build:
         stature, stoutness = rng.uniform(-1, 1, 2).tolist()
         return cls(
             stretch_ras=(
-                1 + 0.04 * stature + 0.04 * stoutness,
-                1 + 0.03 * stature + 0.06 * stoutness,
+                0.96 + 0.04 * stature + 0.04 * stoutness,
+                0.97 + 0.03 * stature + 0.06 * stoutness,
                 1 + 0.06 * stature,
             ),
             fat_mm=15 + 8 * stoutness + rng.uniform(-2, 2),

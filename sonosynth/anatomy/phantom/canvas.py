@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
+from sonosynth.anatomy.fields import smooth_noise
 from sonosynth.anatomy.phantom.build import Build
 from sonosynth.anatomy.tissues import Tissue
 from sonosynth.anatomy.vessel_trees import Tubes, tubes_field
@@ -20,8 +21,8 @@ SIDES = (("right", 1), ("left", -1))
 REACH_MM = 10.0
 """How far outside a shape its field is known, which limits gaps and rounding."""
 
-_BLUR_MM = 0.9
-_NOISE_HU = 9.0
+FAT_HU = -100.0
+_NOISE_HU = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,12 @@ class Material:
     rim_mm: float = 0.0
 
 
-def rounded_min(first: np.ndarray, second: np.ndarray, rounding_mm: float | np.ndarray) -> np.ndarray:
+def rounded_min(first: np.ndarray, second: np.ndarray, rounding_mm: float) -> np.ndarray:
     """The intersection of two fields, with the edge where they meet rounded off."""
     overlap = np.maximum(rounding_mm - np.abs(first - second), 0)
-    return np.minimum(first, second) - overlap * overlap / (4 * rounding_mm)
+    overlap *= overlap
+    overlap /= 4 * rounding_mm
+    return np.subtract(np.minimum(first, second), overlap, out=overlap)
 
 
 def rounded_max(first: np.ndarray, second: np.ndarray, rounding_mm: float) -> np.ndarray:
@@ -59,6 +62,10 @@ def ellipsoid(offsets_mm: tuple[np.ndarray, ...], radii_mm: tuple[float, ...]) -
     level = np.sqrt(sum(squares) + 1e-9)
     slope = np.sqrt(sum(square / radius**2 for square, radius in zip(squares, radii_mm, strict=True)) + 1e-12)
     return level * (1 - level) / slope
+
+
+def bell(offset_mm: np.ndarray, width_mm: float) -> np.ndarray:
+    return np.exp(-((offset_mm / width_mm) ** 2))
 
 
 def curve(knots: ArrayLike, step_mm: float = 8.0) -> np.ndarray:
@@ -76,17 +83,18 @@ def mirrored(knots: ArrayLike, sign: int) -> np.ndarray:
 
 
 class Canvas:
-    """The labels and CT numbers so far. A voxel keeps the first label that it gets."""
+    """The labels and CT numbers so far. All starts as fat, and a voxel keeps the first label that it gets."""
 
     def __init__(self, build: Build, spacing_mm: float, rng: np.random.Generator) -> None:
         self.build = build
         self.rng = rng
         margin_mm = 1.4 * build.fat_mm + 8
-        bounds = [[-165 - margin_mm, -86 - margin_mm, -212], [165 + margin_mm, 162 + margin_mm, 176]]
+        bounds = [[-160 - margin_mm, -86 - margin_mm, -212], [160 + margin_mm, 156 + margin_mm, 176]]
         self.grid = ras_grid(bounds, spacing_mm / np.array(build.stretch_ras))
         self.whole: Box = tuple(slice(0, size) for size in self.grid.array.shape)
         self.labels = np.zeros(self.grid.array.shape, np.uint8)
-        self.hu = np.full(self.grid.array.shape, -1000, np.float32)
+        self.hu = np.full(self.grid.array.shape, FAT_HU, np.float32)
+        self._fat_share = np.ones(self.grid.array.shape, np.float32)
         self.clearance_mm = np.full(self.grid.array.shape, REACH_MM, np.float32)
         self._spacing_mm = spacing_mm
         self._segments: dict[str, Segment] = {}
@@ -111,17 +119,14 @@ class Canvas:
         self, box: Box, centre_ras: ArrayLike, first_axis: ArrayLike, second_axis: ArrayLike
     ) -> tuple[np.ndarray, ...]:
         """Each voxel's offset from a centre along one direction, along a second made square to it, and across both."""
-        axes, signs = np.linalg.qr(np.transpose([first_axis, second_axis, np.cross(first_axis, second_axis)]))
+        first, second = np.asarray(first_axis), np.asarray(second_axis)
+        axes, signs = np.linalg.qr(np.column_stack([first, second, np.cross(first, second)]))
         r, a, s = (x - x0 for x, x0 in zip(self.coordinates(box), np.asarray(centre_ras).tolist(), strict=True))
         return tuple(r * x + a * y + s * z for x, y, z in (axes * np.sign(signs.diagonal())).T.tolist())
 
-    def waves(self, box: Box, wavelength_mm: float) -> np.ndarray:
-        """Smooth random unevenness with a standard deviation of 1."""
-        r, a, s = self.coordinates(box)
-        waves = self.rng.normal(0, 2 * np.pi / wavelength_mm / 3**0.5, (8, 3)).tolist()
-        phases = self.rng.uniform(0, 2 * np.pi, 8).tolist()
-        ripples = (np.sin(r * x + a * y + phase + s * z) for (x, y, z), phase in zip(waves, phases, strict=True))
-        return np.asarray(sum(ripples)) / 2
+    def noise(self, box: Box, scale_mm: float) -> np.ndarray:
+        """Smooth random unevenness with a standard deviation of 1, new at every call."""
+        return smooth_noise(self.grid.crop(box), scale_mm, [int(self.rng.integers(2**32))])
 
     def tubes(self, *curves: np.ndarray, box: Box | None = None, reach_mm: float = REACH_MM) -> Shape:
         """The union of tubes along rows of R, A, S and radius."""
@@ -151,26 +156,37 @@ class Canvas:
             red, green, blue = (channel / 255 for channel in material.tissue.color)
             segment = self._segments.setdefault(name, Segment(name, len(self._segments) + 1, color=(red, green, blue)))
             self.labels[shape.box][inside] = segment.value
-            self.hu[shape.box][inside] = np.where(
-                shape.depth_mm[inside] < material.rim_mm, material.rim_hu, material.hu
-            )
+        self.fill(shape, material.hu, material.rim_hu, material.rim_mm)
         self.reserve(shape)
+
+    def fill(self, shape: Shape, hu: float, rim_hu: float = 0.0, rim_mm: float = 0.0) -> None:
+        """Give a shape's CT numbers to the fat that is left in it, mixing them in voxels that it only partly fills."""
+        touched = shape.depth_mm > -self._spacing_mm / 2
+        depth_mm, fat_share = shape.depth_mm[touched], self._fat_share[shape.box]
+        share = np.minimum(self._share_inside(depth_mm), fat_share[touched])
+        mixed_hu = rim_hu + (hu - rim_hu) * self._share_inside(depth_mm - rim_mm) if rim_mm else hu
+        self.hu[shape.box][touched] += share * (mixed_hu - FAT_HU)
+        fat_share[touched] -= share
 
     def reserve(self, shape: Shape) -> None:
         """Keep moulded shapes out of this one."""
         np.minimum(self.clearance_mm[shape.box], -shape.depth_mm, out=self.clearance_mm[shape.box])
 
-    def shade(self, box: Box, where: np.ndarray, hu: float) -> None:
-        """Show something in the CT that has no label of its own."""
-        self.hu[box][where] = hu
+    def shade(self, shape: Shape, hu: float) -> None:
+        """Show something in the CT alone, over whatever is there."""
+        touched, block = shape.depth_mm > -self._spacing_mm / 2, self.hu[shape.box]
+        block[touched] += self._share_inside(shape.depth_mm[touched]) * (hu - block[touched])
 
     def segmentation(self) -> Segmentation:
         return Segmentation((self._stretched(self.labels),), tuple(self._segments.values()))
 
     def ct(self) -> Volume:
-        hu = ndimage.gaussian_filter(self.hu, _BLUR_MM / self._spacing_mm, truncate=2.5)
+        hu = self.hu + 7 * self._fat_share * self.noise(self.whole, 3.5)
         hu += _NOISE_HU * self.rng.standard_normal(hu.shape, np.float32)
         return self._stretched(np.maximum(hu, -1024).round().astype(np.int16))
+
+    def _share_inside(self, depth_mm: np.ndarray) -> np.ndarray:
+        return np.clip(0.5 + depth_mm / self._spacing_mm, 0, 1)
 
     def _stretched(self, array: np.ndarray) -> Volume:
         ijk_to_ras = np.diag([self._spacing_mm] * 3 + [1.0])
@@ -183,4 +199,4 @@ def largest_piece(shape: Shape) -> Shape:
     pieces, _ = ndimage.label(shape.depth_mm > 0, np.ones((3, 3, 3)))
     filled = pieces > 0
     crumbs = filled & (pieces != np.bincount(pieces[filled], minlength=1).argmax())
-    return Shape(shape.box, np.where(crumbs, -REACH_MM, shape.depth_mm))
+    return Shape(shape.box, np.where(crumbs, -shape.depth_mm, shape.depth_mm))

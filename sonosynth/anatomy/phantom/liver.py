@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from sonosynth.anatomy.phantom.canvas import REACH_MM, Canvas, Material, Shape, curve, largest_piece, rounded_min
+from sonosynth.anatomy.phantom.canvas import (
+    REACH_MM,
+    Canvas,
+    Material,
+    Shape,
+    curve,
+    ellipsoid,
+    largest_piece,
+    rounded_max,
+    rounded_min,
+)
 from sonosynth.anatomy.phantom.vessels import (
     CAVA_AT_HEPATIC_VEINS,
     PORTA_HEPATIS,
@@ -15,24 +27,30 @@ from sonosynth.anatomy.phantom.vessels import (
 )
 from sonosynth.anatomy.tissues import Tissue
 from sonosynth.anatomy.vessel_trees import grow_tree, tubes_field
+from sonosynth.images.volume import Box
 
 # Points of the visceral surface. The liver is what lies between it and the diaphragm.
 _UNDERSIDE_RAS = (
-    *((136, 50, -74), (126, 15, -58), (120, 95, -56), (102, 48, -46), (108, -15, -18), (80, -28, 14), (75, 25, -14)),
-    *((48, -15, 42), (90, 126, -40), (75, 92, -14), (62, 55, -8), (48, 136, -30), (44, 100, -6), (40, 40, 14)),
-    *((14, 62, 24), (0, 140, -20), (0, 102, 10), (-8, 72, 42), (-35, 135, 8), (-35, 96, 42), (-72, 116, 58)),
-    *((-60, 58, 105), (-10, 36, 90), (14, 5, 85), (-25, -5, 150), (-100, 110, 105)),
+    *((138, 50, -70), (128, 15, -56), (122, 95, -50), (104, 48, -42), (108, -15, -16), (80, -28, 12), (80, 28, -18)),
+    *((50, -15, 44), (90, 126, -36), (75, 92, -12), (64, 55, -2), (48, 136, -28), (44, 104, -6), (44, 40, 22)),
+    *((44, 76, 16), (16, 66, 44), (0, 140, -20), (0, 106, 6), (-6, 84, 24), (-35, 135, 4), (-32, 100, 30)),
+    *((-70, 122, 48), (-24, 70, 74), (-66, 70, 110), (-4, 40, 104), (24, 12, 84), (-25, -5, 170), (-100, 110, 100)),
 )
-_RIGHT_PORTAL_VEIN = (PORTA_HEPATIS, (63, 74, 28, 5.6), (76, 66, 29, 5.2))
-_LEFT_PORTAL_VEIN = (PORTA_HEPATIS, (38, 86, 33, 5), (26, 96, 38, 4.6), (23, 110, 35, 4.2))
-_ROUND_LIGAMENT = ((23, 114, 28, 2), (23, 124, 4, 3.5), (22, 138, -26, 6))
-# Each hepatic vein's first stretch from the cava, and the angles around the cava that it drains (0 right, 90 front).
-_HEPATIC_VEINS = (
-    (((52, 46, 67, 5.4), (74, 38, 56, 5)), (-180, 22)),
-    (((42, 72, 66, 5), (54, 92, 55, 4.5)), (22, 88)),
-    (((22, 74, 66, 4.4), (8, 94, 59, 3.8)), (88, 180)),
+# The right portal vein with its anterior and posterior branches, and the left with its umbilical part and lateral ones.
+_PORTAL_VEINS_RAS = (
+    (PORTA_HEPATIS[:3], (64, 73, 28), (78, 68, 30), (92, 74, 42), (98, 76, 64)),
+    ((76, 68, 30), (88, 50, 27), (98, 28, 30), (96, 8, 42)),
+    (PORTA_HEPATIS[:3], (39, 85, 34), (27, 94, 39), (23, 110, 35)),
+    ((27, 94, 39), (6, 96, 46), (-22, 100, 58)),
+    ((23, 110, 35), (6, 118, 32), (-20, 122, 30)),
 )
-_TARGET_COUNT = 130
+# Right, middle and left, which run between the portal branches.
+_HEPATIC_VEINS_RAS = (
+    ((52, 46, 65), (78, 42, 52), (104, 46, 22), (116, 50, -14)),
+    ((42, 72, 64), (54, 92, 50), (66, 106, 28), (72, 114, 12)),
+    ((22, 74, 66), (10, 96, 60), (-10, 112, 48), (-34, 118, 42)),
+)
+_TARGET_COUNT = 80
 
 
 def paint_gallbladder(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
@@ -49,31 +67,35 @@ def paint_gallbladder(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
 
 def paint_liver(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
     box = canvas.box((26, 52, 14), (112, 92, 94))
-    wedge_mm = _above_underside_mm(canvas, box) + 1.2 * canvas.waves(box, 75)
-    ligament = canvas.tubes(curve(canvas.swayed(_ROUND_LIGAMENT)), box=box)
-    wedge_mm = rounded_min(wedge_mm, -ligament.depth_mm, 5)
-    liver = largest_piece(canvas.moulded(Shape(box, wedge_mm), abdomen_mm, 0.5, 5))
+    liver = largest_piece(canvas.moulded(Shape(box, _lobes_mm(canvas, box)), abdomen_mm, 0, 6))
 
     deep_ras = canvas.grid.crop(box).with_array(liver.depth_mm > 4).points_ras()
-    targets = canvas.rng.choice(deep_ras, _TARGET_COUNT)
-    on_right = targets[:, 0] > 62 - 0.1 * targets[:, 1]
-    portal_trunks = [canvas.swayed(_RIGHT_PORTAL_VEIN), canvas.swayed(_LEFT_PORTAL_VEIN)]
-    portal = _veins(canvas, liver, portal_trunks, [targets[on_right], targets[~on_right]])
-    canvas.paint(PORTAL_NAME, PORTAL_BLOOD, largest_piece(portal))
-
-    targets = canvas.rng.choice(deep_ras, _TARGET_COUNT)
-    r, a, _ = (targets - CAVA_AT_HEPATIC_VEINS[:3]).T
-    angles_deg = np.degrees(np.arctan2(a, r))
-    rise = np.array([0, 0, canvas.build.diaphragm_rise_mm, 0])
-    trunks = [np.array([(*CAVA_AT_HEPATIC_VEINS[:3], 6), *trunk]) + rise for trunk, _ in _HEPATIC_VEINS]
-    territories = [targets[(angles_deg > low) & (angles_deg <= high)] for _, (low, high) in _HEPATIC_VEINS]
-    hepatic = _veins(canvas, liver, trunks, territories)
-    hepatic = Shape(box, np.minimum(hepatic.depth_mm, -portal.depth_mm - 1))
-    canvas.paint("hepatic_veins", VENOUS_BLOOD, largest_piece(hepatic))
+    portal = _vein_tree(canvas, liver, deep_ras, PORTA_HEPATIS, _PORTAL_VEINS_RAS)
+    canvas.paint(PORTAL_NAME, PORTAL_BLOOD, portal)
+    outlet = (*CAVA_AT_HEPATIC_VEINS[:2], CAVA_AT_HEPATIC_VEINS[2] + canvas.build.diaphragm_rise_mm, 6.0)
+    hepatic = _vein_tree(canvas, liver, deep_ras, outlet, [(outlet[:3], *vein) for vein in _HEPATIC_VEINS_RAS])
+    canvas.paint("hepatic_veins", VENOUS_BLOOD, hepatic)
     canvas.paint("liver", Material(Tissue.LIVER, 108), liver)
 
 
-def _above_underside_mm(canvas: Canvas, box: tuple[slice, ...]) -> np.ndarray:
+def _lobes_mm(canvas: Canvas, box: Box) -> np.ndarray:
+    """A wedge with the caudate lobe behind it, cut by the fissures for the venous and the round ligament."""
+    r, a, s = canvas.coordinates(box)
+    caudate = ellipsoid(canvas.offsets(box, canvas.swayed((15, 60, 42)), (0, 0, 1), (1, -0.2, 0)), (30, 22, 12))
+    lobes_mm = rounded_max(_above_underside_mm(canvas, box), caudate, 4) + 1.4 * canvas.noise(box, 20)
+    # Both fissures run from the left portal vein, and widen towards the surface.
+    wobble_mm = 1.5 * canvas.noise(box, 14)
+    (r0, a0, s0), (r1, a1, s1) = canvas.swayed([(28, 76, 58), (22, 112, 26)]).tolist()
+    venous_mm = np.abs(a - a0 - 0.08 * (r - r0) + wobble_mm) - np.minimum(
+        0.4 + 0.07 * (r0 - r), 0.3 * np.minimum(r0 - r, s0 - s)
+    )
+    round_mm = np.abs(r - r1 - 0.15 * (a - a1) + wobble_mm) - np.minimum(0.07 * (s1 - s), 0.4 * (a - a1 + 14))
+    venous_mm = np.maximum(venous_mm, np.maximum(r - r0, s - s0))
+    round_mm = np.maximum(round_mm, s - s1 + 0.6 * (a - a1))
+    return rounded_min(lobes_mm, np.minimum(venous_mm, round_mm), 4)
+
+
+def _above_underside_mm(canvas: Canvas, box: Box) -> np.ndarray:
     points = canvas.swayed(_UNDERSIDE_RAS)
     build = canvas.build
     points[:, 2] -= np.interp(points[:, 0], (0, 70), (build.left_lobe_drop_mm, build.liver_drop_mm))
@@ -84,13 +106,18 @@ def _above_underside_mm(canvas: Canvas, box: tuple[slice, ...]) -> np.ndarray:
     return (s - level_mm.astype(np.float32)) / np.sqrt(1 + slopes[0] ** 2 + slopes[1] ** 2, dtype=np.float32)
 
 
-def _veins(canvas: Canvas, liver: Shape, trunks: list[np.ndarray], territories: list[np.ndarray]) -> Shape:
-    """Trunks, each going on as a tree that stays under the capsule."""
-    depth_mm = canvas.tubes(*(curve(trunk) for trunk in trunks), box=liver.box).depth_mm
-    for trunk, targets in zip(trunks, territories, strict=True):
-        heading = trunk[-1, :3] - trunk[-2, :3]
-        tree = grow_tree(targets, trunk[-1, :3], trunk[-1, 3], canvas.rng, tip_radius_mm=1.0, heading_ras=heading)
-        branches_mm = tubes_field(tree, canvas.grid.crop(liver.box), 2.0)
-        inside = (branches_mm > -2) & (liver.depth_mm > 1.5)
-        depth_mm = np.maximum(depth_mm, np.where(inside, branches_mm, -REACH_MM))
-    return Shape(liver.box, depth_mm)
+def _vein_tree(canvas: Canvas, liver: Shape, deep_ras: np.ndarray, root: tuple, courses: Sequence[tuple]) -> Shape:
+    """Named veins from a root (R, A, S and radius), with random branches. Away from it they stay under the capsule."""
+    tree = grow_tree(
+        canvas.rng.choice(deep_ras, _TARGET_COUNT),
+        canvas.swayed(root[:3]),
+        root[3],
+        canvas.rng,
+        tip_radius_mm=1.4,
+        branching_deg=62,
+        courses_ras=[curve(canvas.swayed(course), 5) for course in courses],
+    )
+    depth_mm = tubes_field(tree, canvas.grid.crop(liver.box), 3.0)
+    near_root = ellipsoid(canvas.offsets(liver.box, root[:3], (1, 0, 0), (0, 1, 0)), (28, 28, 28)) > 0
+    kept = (depth_mm > -3) & (near_root | (liver.depth_mm > 1.5))
+    return largest_piece(Shape(liver.box, np.where(kept, depth_mm, -REACH_MM)))

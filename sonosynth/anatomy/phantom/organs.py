@@ -38,23 +38,23 @@ def paint_kidneys(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
         # Widening towards the ends blunts the poles.
         fullness = 1 + 0.16 * np.minimum((along / 55) ** 2, 1)
         outline = ellipsoid((along, inward / fullness, across / fullness), (55, 26.5, 23))
-        outline += 0.5 * canvas.waves(box, 45)
-        sinus = ellipsoid((along, inward - 5, across), (31, 12, 8.5)) + 1.2 * canvas.waves(box, 16)
+        outline += 0.5 * canvas.noise(box, 12)
+        sinus = ellipsoid((along, inward - 5, across), (31, 12, 8.5)) + 1.2 * canvas.noise(box, 4.5)
         hilum = ellipsoid((along, inward - 26, across), (15, 20, 8))
         parenchyma = rounded_min(outline, -rounded_max(sinus, hilum, 5), 7)
         kidney = largest_piece(Shape(box, rounded_min(parenchyma, abdomen_mm[box], 6)))
         canvas.paint(f"kidney_{side}", Material(Tissue.KIDNEY, 190), kidney)
-        pyramids = np.cos(along / 3.2) + np.cos(5 * np.arctan2(across, inward - 5)) > -0.4
-        canvas.shade(box, (kidney.depth_mm > 1) & (outline > 7) & (canvas.hu[box] == 190) & pyramids, _MEDULLA_HU)
+        pyramids = 2 * (np.cos(along / 3.2) + np.cos(5 * np.arctan2(across, inward - 5)) + 0.4)
+        canvas.shade(Shape(box, np.minimum.reduce([kidney.depth_mm - 1, outline - 7, pyramids])), _MEDULLA_HU)
         canvas.reserve(Shape(box, outline))
 
 
 def paint_adrenals(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
     """Two thin limbs that open backwards from a ridge, like an upturned V in a transverse section."""
-    for (side, sign), ridge in zip(SIDES, ((35, 32, 30, 3.2), (32, 42, 22, 3.6)), strict=True):
+    for (side, sign), ridge in zip(SIDES, ((33, 32, 22, 3.2), (32, 42, 22, 3.5)), strict=True):
         limbs = [
             np.add(ridge, [(0, 0, lift, -abs(lift) / 16), (spread, -18 + abs(lift) / 2, lift - 3, -1)])
-            for lift in range(-14, 15, 4)
+            for lift in range(-14, 15, 2)
             for spread in (-3, 13)
         ]
         gland = canvas.tubes(*(canvas.swayed(mirrored(limb, sign)) for limb in limbs))
@@ -71,12 +71,12 @@ def paint_pancreas(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
         (-9, 91, -3, 9.5),
         (-36, 78, 1, 10.5),
         (-60, 60, 7, 10),
-        (-82, 44, 14, 7.5),
+        (-85, 41, 15, 7.5),
     ]
     uncinate = [(31, 73, -38, 11), (12, 71, -38, 6)]
     body = curve(canvas.swayed(course))
     gland = canvas.tubes(body + np.array([0, 0, 4, 0]), body - np.array([0, 0, 4, 0]), canvas.swayed(uncinate))
-    lobulated = Shape(gland.box, gland.depth_mm + 0.6 * canvas.waves(gland.box, 14))
+    lobulated = Shape(gland.box, gland.depth_mm + 0.6 * canvas.noise(gland.box, 4))
     gland = largest_piece(canvas.moulded(lobulated, abdomen_mm, 0.3, 2))
     canvas.paint("pancreas", Material(Tissue.PANCREAS, 95), gland)
 
@@ -84,10 +84,10 @@ def paint_pancreas(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
 def paint_spleen(canvas: Canvas, abdomen_mm: np.ndarray) -> None:
     """Convex against the diaphragm, hollow towards the stomach and kidney, with its long axis under the tenth rib."""
     size = canvas.build.spleen_size
-    centre = np.array([-101, 15, 30 + canvas.build.diaphragm_rise_mm])
+    centre = np.array([-101, 13, 27 + canvas.build.diaphragm_rise_mm])
     box = canvas.box(centre, (55, 62, 62))
     along, outward, across = canvas.offsets(box, centre, (-0.45, 0.65, -0.55), (-0.8, -0.5, 0.25))
     bulk = ellipsoid((along, outward + 0.005 * along**2, across), (62 * size, 29 * size, 47 * size))
     hilum = ellipsoid((along, outward + 40 * size, across), (42, 27, 36))
-    spleen = Shape(box, rounded_min(bulk, -hilum, 10) + 0.8 * canvas.waves(box, 55))
-    canvas.paint("spleen", Material(Tissue.SPLEEN, 120), largest_piece(canvas.moulded(spleen, abdomen_mm, 1.5)))
+    spleen = Shape(box, rounded_min(bulk, -hilum, 10) + 1.1 * canvas.noise(box, 15))
+    canvas.paint("spleen", Material(Tissue.SPLEEN, 120), largest_piece(canvas.moulded(spleen, abdomen_mm, 2)))

@@ -9,19 +9,28 @@ from sonosynth.anatomy.phantom.canvas import SIDES, Canvas, Material, Shape, cur
 from sonosynth.anatomy.phantom.trunk import MUSCLE_HU, wall_points
 from sonosynth.anatomy.tissues import Tissue
 
-_BONE = Material(Tissue.BONE, 260, 620, 2.2)
+_BONE = Material(Tissue.BONE, 190, 600, 1.8)
 _CARTILAGE = Material(Tissue.CARTILAGE, 105)
 _MUSCLE = Material(Tissue.MUSCLE, MUSCLE_HU)
 _BONE_REACH_MM = 4.0  # organs lie behind the wall or well clear of thin bones, so they need no more
 
 _VERTEBRA_LEVELS_MM = {
-    **{"L5": -136, "L4": -102, "L3": -68, "L2": -34, "L1": 0},
-    **{"T12": 32, "T11": 62, "T10": 90, "T9": 116, "T8": 141, "T7": 165},
+    "L5": -136,
+    "L4": -102,
+    "L3": -68,
+    "L2": -34,
+    "L1": 0,
+    "T12": 32,
+    "T11": 62,
+    "T10": 90,
+    "T9": 116,
+    "T8": 141,
+    "T7": 165,
 }
 _spine_a_mm = PchipInterpolator((-165, -136, -102, -68, 0, 90, 165, 260), (6, 19, 24, 23, 15, 4, -3, 4))
 
 # Each rib's level at the spine, then angles around the wall and levels: where its bone ends, and along its cartilage.
-_RIBS = {
+_RIBS: dict[int, tuple] = {
     4: (239, (152, 140), (162, 140), (173, 148)),
     5: (217, (148, 108), (160, 110), (173, 126)),
     6: (194, (143, 76), (154, 74), (165, 88), (174, 108)),
@@ -79,7 +88,7 @@ def _paint_spine(canvas: Canvas) -> None:
         size = float(np.interp(level, (-136, 0, 165), (1.15, 1, 0.76)))
         box = canvas.box(centre - (0, 22, 0), (45, 45, 32))
         up, forward, across = canvas.offsets(box, centre, (0, _spine_a_mm(level, 1), 1), (0, 1, 0))
-        column = ellipsoid((across, forward), (21.5 * size, 14 + 2.5 * size))
+        column = ellipsoid((across, forward), (22 * size, 14.5 + 2.5 * size))
         waist_mm = 2 * np.cos(np.pi * up / pitch_mm) ** 2
         body = rounded_min(column - waist_mm, 0.38 * pitch_mm - np.abs(up), 2)
         arch = canvas.tubes(*_arch(centre, size, lumbar=name[0] == "L"), box=box, reach_mm=_BONE_REACH_MM)
@@ -93,9 +102,9 @@ def _arch(centre_ras: np.ndarray, size: float, lumbar: bool) -> list[np.ndarray]
     pedicle_and_lamina = [(11, -10, 4, 5), (12.5, -23, 3, 4.5), (8, -33, -2, 4.5), (0, -37, -5, 4.5)]
     facets = [(13, -29, 13, 4), (9, -33, -2, 4.5), (12, -33, -16, 4)]
     transverse = [(12, -22, 3, 4.5), (38 * size, -26, 4, 3.2) if lumbar else (28, -38, 4, 4.5)]
-    spinous = [(0, -37, -3, 4), (0, -62, -8 if lumbar else -20, 3.5)]
+    spinous = [(0, -37, -3, 4), (0, -62, -8, 3.5) if lumbar else (0, -57, -20, 3.5)]
     parts = [mirrored(part, sign) for part in (pedicle_and_lamina, facets, transverse) for _, sign in SIDES]
-    parts += [np.array(spinous), np.subtract(spinous, (0, 0, 6, 0))]
+    parts += [np.subtract(spinous, (0, 0, drop_mm, 0)) for drop_mm in (0, 3.5, 7)]
     return [part + np.append(centre_ras, 0) for part in parts]
 
 
@@ -149,7 +158,7 @@ def _paint_pelvis(canvas: Canvas) -> None:
     )
     way = np.linspace(0, 1, len(crest))[:, None]
     brim = (1 - way) * (54, -18, -204, 9) + way * (88, 56, -222, 10)
-    hollow = (crest + brim) / 2 + np.sin(np.pi * way) * (6, -7, 0, -4)
+    hollow = (crest + brim) / 2 + np.sin(np.pi * way) * (6, -7, 0, -4.5)
     for side, sign in SIDES:
         spokes = [mirrored(spoke, sign) for spoke in np.stack([crest, hollow, brim], axis=1)]
         canvas.paint(f"hip_{side}", _BONE, canvas.tubes(mirrored(crest, sign), *spokes, reach_mm=_BONE_REACH_MM))

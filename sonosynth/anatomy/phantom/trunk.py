@@ -1,4 +1,4 @@
-"""The body wall, the diaphragm and what lies above it."""
+"""The body wall and the diaphragm."""
 
 from __future__ import annotations
 
@@ -8,36 +8,24 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from sonosynth.anatomy.phantom.build import Build
-from sonosynth.anatomy.phantom.canvas import (
-    SIDES,
-    Canvas,
-    Material,
-    Shape,
-    curve,
-    ellipsoid,
-    largest_piece,
-    rounded_max,
-    rounded_min,
-)
-from sonosynth.anatomy.tissues import Tissue
+from sonosynth.anatomy.phantom.canvas import Canvas, Shape, bell, rounded_min
 
 MUSCLE_HU = 52.0
-FAT_HU = -100.0
+DIAPHRAGM_MM = 3.0
 
 _SKIN_MM = 2.2
-_DIAPHRAGM_MM = 3.0
-_SQUARENESS = 2.6  # the exponent of the trunk's cross-section: 2 would be an ellipse
+_SQUARENESS = 2.45  # the exponent of the trunk's cross-section: 2 would be an ellipse
 _LEVELS_MM = (-215, -170, -130, -90, -40, 10, 60, 115, 185, 260)
 # Half-width, front and back at each level.
 _CAVITY_MM = (
-    (76, 98, 113, 122, 131, 136, 134, 127, 114, 85),
+    (78, 102, 118, 127, 134, 138, 136, 129, 116, 85),
     (106, 118, 125, 130, 136, 141, 142, 137, 122, 85),
     (-34, -14, -8, -14, -26, -36, -42, -44, -45, -35),
 )
 _OUTSIDE_OF_MUSCLE_MM = (
-    (163, 157, 146, 141, 147, 152, 152, 148, 142, 130),
-    (120, 131, 137, 142, 148, 154, 156, 154, 144, 110),
-    (-84, -74, -66, -63, -65, -67, -68, -69, -70, -62),
+    (160, 152, 141, 143, 148, 152, 151, 147, 142, 130),
+    (119, 130, 137, 142, 148, 153, 155, 153, 144, 110),
+    (-80, -64, -48, -46, -52, -58, -62, -65, -68, -62),
 )
 
 
@@ -59,52 +47,49 @@ def wall_points(build: Build, angles_deg: np.ndarray, levels_mm: np.ndarray, out
     return np.column_stack([radius * across, middle + radius * forward, levels_mm])
 
 
-def paint_wall(canvas: Canvas) -> Cavities:
-    """Skin, fat, muscle and diaphragm, which only the CT shows."""
+def find_cavities(canvas: Canvas) -> Cavities:
     r, a, s = canvas.coordinates(canvas.whole)
     trunk_mm = _depth_mm(_CAVITY_MM, canvas)
-    muscle_mm = _depth_mm(_OUTSIDE_OF_MUSCLE_MM, canvas)
-    # Fat gathers around the waist and thins over the ribs and in the furrow of the back.
-    fat_mm = canvas.build.fat_mm * (0.7 + 0.55 * _bell(s + 120, 110)) * (1 - 0.45 * _bell(r, 25) * (a < 0))
-    skin_mm = muscle_mm + fat_mm + _SKIN_MM
-    domes_mm = 80 + canvas.build.diaphragm_rise_mm + 26 * _bell(r - 72, 52) + 15 * _bell(r + 82, 42)
-    # The recess between diaphragm and wall is deepest at the back.
-    recess_mm = np.interp(a, (-30, 60, 140), (105, 92, 50)).astype(np.float32)
-    abdomen_mm = rounded_min(trunk_mm, domes_mm - s, recess_mm)
-    canvas.shade(canvas.whole, skin_mm > 0, 40)
-    canvas.shade(canvas.whole, skin_mm > _SKIN_MM, FAT_HU)
-    canvas.shade(canvas.whole, (muscle_mm > 0) & (trunk_mm < 0), MUSCLE_HU)
-    canvas.shade(canvas.whole, (trunk_mm >= 0) & (abdomen_mm < 0) & (abdomen_mm > -_DIAPHRAGM_MM), MUSCLE_HU)
-    return Cavities(trunk_mm, abdomen_mm)
+    # The right dome is the higher, the heart rests between them, and the diaphragm falls to the crura at the back.
+    diaphragm_mm = (
+        (58 + canvas.build.diaphragm_rise_mm + 0.13 * (a - 50))
+        + 46 * bell(r - 66, 60) * bell(a - 52, 85)
+        + 36 * bell(r + 76, 52) * bell(a - 38, 78)
+        + 5 * bell(r + 10, 40) * bell(a - 85, 50)
+    )
+    return Cavities(trunk_mm, np.minimum(trunk_mm, rounded_min(trunk_mm + 4, diaphragm_mm - s, 56)))
 
 
-def paint_chest(canvas: Canvas, cavities: Cavities) -> None:
-    chest_mm = np.minimum(cavities.trunk_mm, -cavities.abdomen_mm - _DIAPHRAGM_MM)
-    gullet = curve([(0, 22, 185, 6), (2, 36, 130, 6), (-8, 56, 88, 6.5), (-22, 64, 62, 7), (-36, 66, 52, 8)])
-    canvas.paint("esophagus", Material(Tissue.SOFT_TISSUE, 45), canvas.tubes(gullet))
+def paint_wall(canvas: Canvas, cavities: Cavities) -> None:
+    """Skin, muscle and diaphragm, which only the CT shows, around all that has a label."""
+    r, a, s = canvas.coordinates(canvas.whole)
+    trunk_mm, abdomen_mm = cavities.trunk_mm, cavities.abdomen_mm
+    outline_mm = _depth_mm(_OUTSIDE_OF_MUSCLE_MM, canvas)
+    in_front, behind = np.clip(a / 40 - 1.5, 0, 1), np.clip(-a / 25, 0, 1)
+    # The erectors bulge beside the furrow of the back.
+    outline_mm += behind * (3 + 15 * bell(s + 85, 100)) * bell(np.abs(r) - 36, 58)
+    # The two recti thin to a tendon in the midline and at their outer edges.
+    tendons = in_front * np.clip((90 - s) / 30, 0, 1) * (8.5 * bell(r, 9) + 6.5 * bell(np.abs(r) - 72, 12))
+    muscle_mm = outline_mm - tendons + 0.8 * canvas.noise(canvas.whole, 16)
+    # Fat gathers around the waist and thins over the ribs and the spine.
+    fat_mm = canvas.build.fat_mm * (0.7 + 0.55 * bell(s + 120, 110)) * (1 - 0.45 * bell(r, 45) * behind)
+    skin_mm = outline_mm + fat_mm + _SKIN_MM + 0.8 * canvas.noise(canvas.whole, 45)
 
-    box = canvas.box((-12, 90, 130), (85, 60, 65))
-    ventricles = ellipsoid(canvas.offsets(box, (-24, 94, 116), (-0.75, 0.5, -0.4), (0, 0, 1)), (62, 46, 42))
-    atria = ellipsoid(canvas.offsets(box, (18, 76, 132), (0, 0, 1), (1, 0.4, 0)), (52, 40, 32))
-    heart = canvas.moulded(Shape(box, rounded_max(ventricles, atria, 14)), chest_mm, 0)
-    canvas.paint("heart", Material(Tissue.HEART, 150, 95, 9), heart)
-
-    for side, sign in SIDES:
-        box = canvas.box((sign * 72, 48, 95), (62, 90, 85))
-        r, a, _ = canvas.coordinates(box)
-        beside_mediastinum = np.broadcast_to(sign * r - 8 - 16 * _bell(a - 45, 55), canvas.labels[box].shape)
-        lung = canvas.moulded(Shape(box, beside_mediastinum), chest_mm, 2.5, 3)
-        canvas.paint(f"lung_{side}", Material(Tissue.LUNG, -840), largest_piece(lung))
-
-
-def _bell(offset_mm: np.ndarray, width_mm: float) -> np.ndarray:
-    return np.exp(-((offset_mm / width_mm) ** 2))
+    behind_spine_mm = np.interp(s, (-160, -80, 0, 160), (-8, 4, -6, -24)).astype(np.float32) - a - 0.008 * r**2
+    wall_mm = np.minimum(muscle_mm, np.maximum(-trunk_mm, behind_spine_mm))
+    # Thin sheets of fat part the flank's muscles.
+    canvas.fill(
+        Shape(canvas.whole, np.minimum(wall_mm, np.abs(muscle_mm - 6) + 2 * np.maximum(in_front, behind))), MUSCLE_HU
+    )
+    diaphragm_mm = np.minimum(DIAPHRAGM_MM / 2 - np.abs(abdomen_mm + DIAPHRAGM_MM / 2), trunk_mm + 1)
+    canvas.fill(Shape(canvas.whole, diaphragm_mm), MUSCLE_HU)
+    canvas.fill(Shape(canvas.whole, _SKIN_MM - skin_mm), -1000, 40, _SKIN_MM)
 
 
 def _section(outline_mm: tuple, build: Build, levels_mm: np.ndarray) -> np.ndarray:
     """Half-width, A of the middle and half-depth at each level."""
     half_width, front, back = PchipInterpolator(_LEVELS_MM, outline_mm, axis=1)(levels_mm)
-    belly_mm = build.belly_mm * _bell(levels_mm + 85, 85)
+    belly_mm = build.belly_mm * bell(levels_mm + 85, 85)
     return np.array(
         [half_width + belly_mm / 3, (front + belly_mm + back) / 2, (front + belly_mm - back) / 2], np.float32
     )

@@ -10,7 +10,7 @@ from sonosynth.anatomy.tissues import Tissue
 
 PORTAL_NAME = "portal_vein_and_splenic_vein"
 PORTAL_BLOOD = Material(Tissue.PORTAL_VEIN, 175)
-VENOUS_BLOOD = Material(Tissue.VEIN, 150)
+VENOUS_BLOOD = Material(Tissue.VEIN, 165)
 PORTA_HEPATIS = (50, 78, 24, 6.2)
 CAVA_AT_HEPATIC_VEINS = (31, 53, 70, 12)
 
@@ -68,7 +68,7 @@ def paint_vessels(canvas: Canvas) -> None:
     paint("celiac_trunk", _ARTERIAL_BLOOD, coeliac, canvas.swayed(_HEPATIC_ARTERY), canvas.swayed(_SPLENIC_ARTERY))
     paint("superior_mesenteric_artery", _ARTERIAL_BLOOD, [(-6, 47, 3, 4.2), *canvas.swayed(_MESENTERIC_ARTERY)])
     paint(PORTAL_NAME, PORTAL_BLOOD, *(canvas.swayed(course) for course in _PORTAL_VEINS))
-    # The right renal artery passes behind the cava, and the left renal vein between the aorta and the mesenteric artery.
+    # The right renal artery runs behind the cava, and the left renal vein between the aorta and mesenteric artery.
     arteries = {"right": [(8, 43, -15, 2.9), (24, 33, -17, 2.8), (44, 27, -22, 2.7)], "left": [(-28, 38, -13, 2.8)]}
     veins = {
         "right": [(26, 48, -22, 5), (46, 38, -27, 4.6)],
