@@ -9,14 +9,14 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
 
-from sonosynth.anatomy.tissues import SEGMENT_TISSUES, TUMORS, Tissue
-from sonosynth.anatomy.vocabulary import ECHO_WORDS, LIMBS, QUALIFIERS, RANKS, REGIONS, Rank
+from sonosynth.anatomy.tissues import LESIONS, SEGMENT_TISSUES, TUMORS, Tissue
+from sonosynth.anatomy.vocabulary import ECHO_WORDS, IGNORED, LIMBS, OUTLINES, QUALIFIERS, RANKS, Rank
 from sonosynth.errors import InputError
+from sonosynth.images.label_names import TERMINOLOGY_TAG
 from sonosynth.images.segmentation import Segment, Segmentation
 
 TISSUE_TAG = "SonoSynth.Tissue"
 IGNORE = "ignore"
-_TERMINOLOGY_TAG = "TerminologyEntry"
 
 # "L1", "T12-L1", "Lumbar3"; but a bare "T1" or "T2" may as well be a tumour stage or an MR sequence.
 _VERTEBRA = re.compile(r"(cervical|thoracic|lumbar) ?\d{1,2}|l[1-6]|(t|th)([3-9]|1[0-2])")
@@ -48,7 +48,7 @@ def with_tissues(segmentation: Segmentation, mapping: Mapping[str, Tissue | str]
         ]
         if not named:
             close = get_close_matches(name, [segment.name for segment in segments], n=1)
-            remedy = f"did you mean {close[0]!r}?" if close else "`sonosynth tissues` lists the segments."
+            remedy = f"did you mean {close[0]!r}?" if close else "check its spelling."
             raise InputError(f"There is no segment called {name!r}: {remedy}")
         for index in named:
             segments[index] = replace(segments[index], tags={**segments[index].tags, TISSUE_TAG: label})
@@ -81,7 +81,7 @@ def _meaning(segment: Segment) -> _Meaning:
 
 def _terminology(segment: Segment) -> str:
     """The meanings of the type and its modifier in Slicer's context~category~type~modifier~... entry."""
-    codes = segment.tags.get(_TERMINOLOGY_TAG, "").split("~")[2:4]
+    codes = segment.tags.get(TERMINOLOGY_TAG, "").split("~")[2:4]
     return " ".join(code.rpartition("^")[2] for code in codes)
 
 
@@ -97,11 +97,14 @@ def _plain(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", letters.casefold()))
 
 
+def _parted(text: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=\b[LR])(?=[A-Z][a-z])", " ", text)
+
+
 @lru_cache(maxsize=4096)
 def _words(text: str) -> frozenset[str]:
     """The words of a name, split at camel case and digits too, each with what may be its singular."""
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", text)
-    spelled = re.sub(r"\b(hypo|iso|hyper) ?echo(ic|genic)\b", r"\1echoic", _plain(parted))
+    spelled = re.sub(r"\b(hypo|iso|hyper) ?echo(ic|genic)\b", r"\1echoic", _plain(_parted(text)))
     return frozenset(_singular(word) for word in re.findall(r"[^\W\d]+", spelled))
 
 
@@ -117,14 +120,23 @@ def _terms(rank: Rank) -> list[tuple[frozenset[str], Tissue | None]]:
 
 
 _RANKED_TERMS = [_terms(rank) for rank in RANKS]
-_KNOWN_WORDS = REGIONS.union(LIMBS, *(words for terms in _RANKED_TERMS for words, _ in terms))
+_KNOWN_WORDS = OUTLINES.union(LIMBS, *(words for terms in _RANKED_TERMS for words, _ in terms))
+
+
+def _joins_organ_and_lesion(text: str) -> bool:
+    """As "liver and tumor" does, which would otherwise be one huge tumour."""
+    parts = re.split(r"\b(?:and|with|plus|including)\b", _plain(re.sub("[&+]", " and ", _parted(text))))
+    meanings = map(_named, parts) if len(parts) > 1 else ()
+    return len({meaning in LESIONS for meaning in meanings if isinstance(meaning, Tissue)}) == 2
 
 
 @lru_cache(maxsize=4096)
 def _named(text: str) -> _Meaning:
     plain, words = _plain(text), _words(text)
-    if plain in ("background", "clear label"):
+    if plain in IGNORED:
         return IGNORE
+    if _joins_organ_and_lesion(text):
+        return _AMBIGUOUS
     for terms in _RANKED_TERMS:
         found = [(term, tissue) for term, tissue in terms if term <= words]
         # "Gall bladder" is no bladder: a term gives way to a longer one that contains it.
@@ -137,6 +149,6 @@ def _named(text: str) -> _Meaning:
             return _AMBIGUOUS if tissues or tissue is None else tissue
     if _VERTEBRA.fullmatch(plain):
         return Tissue.BONE
-    if words & REGIONS and words <= REGIONS | QUALIFIERS:
+    if words & OUTLINES and words <= OUTLINES | QUALIFIERS:
         return Tissue.BODY
     return None

@@ -18,6 +18,8 @@ RANKS: tuple[Rank, ...] = (
         "table foreign margin ablation resection bed roi ptv ctv prv dose box landmark not non no without except minus "
         "excluding outside bleed bleeding hemorrhage haemorrhage hematoma haematoma infiltrate abscess necrosis "
         "edema oedema fossa hilum",
+        T.BONE: "hip+implant hip+prosthesis",
+        T.HEART: "non+coronary+cusp",
     },
     {
         T.STONE: "stone calculus calculi gallstone calcification nephrolith nephrolithiasis cholelithiasis",
@@ -33,26 +35,29 @@ RANKS: tuple[Rank, ...] = (
     },
     {
         T.PORTAL_VEIN: "portal splenic+vein splenic+vena mesenteric+vein mesenteric+vena vena+portae smv imv",
-        T.VEIN: "vein vena venous cava postcava ivc svc azygos liver+vessel hepatic+vessel lung+vessel coronary+sinus",
-        T.ARTERY: "artery arteria arterial celiac coeliac brachiocephalic+trunk pulmonary+trunk carotid sma",
-        T.AORTA: "aorta aortic+arch aortic+root aortic+lumen",
+        T.VEIN: "vein vena venous cava venacava postcava ivc svc azygos liver+vessel hepatic+vessel lung+vessel coronary+sinus",
+        T.ARTERY: "artery arteria arterial celiac coeliac brachiocephalic+trunk pulmonary+trunk carotid sma "
+        "pul+annulus pul+start pul+bifurcation pul+sinotubular+junction",
+        T.AORTA: "aorta aortic+arch aortic+root aortic+lumen sinotubular+junction",
         T.FLUID: "fluid urine bile ascites effusion csf duct biliary cbd ureter renal+pelvis kidney+pelvis calyx "
         "calyces collecting+system subarachnoid brain+ventricle lateral+ventricle third+ventricle fourth+ventricle "
         "ventricle+horn ventricle+body ventricle+trigone",
-        T.GAS: "gas air trachea bronchus bronchi bronchia airway pneumothorax",
+        T.GAS: "gas air trachea bronchus bronchi bronchia airway pneumothorax nasopharynx oropharynx hypopharynx "
+        "nasal+cavity maxillary+sinus frontal+sinus auditory+canal",
         T.CARTILAGE: "cartilage cartilaginous disc disk intervertebral meniscus",
         T.RENAL_SINUS: "renal+sinus kidney+sinus sinus+fat renal+sinus+fat kidney+sinus+fat",
         T.RENAL_PYRAMID: "pyramid renal+medulla kidney+medulla",
         T.SKIN: "skin dermis",
         T.SUBCUTANEOUS_FAT: "subcutaneous subcutaneous+fat subcutaneous+adipose subcutis intermuscular+fat "
         "intermuscular+adipose intramuscular+fat breast",
-        T.VISCERAL_FAT: "fat adipose omentum mesentery",
+        T.VISCERAL_FAT: "fat adipose omentum mesentery abdominal+cavity peritoneal+cavity",
         T.MUSCLE: "muscle musculature diaphragm psoas iliopsoas iliacus autochthon gluteus rectus oblique erector "
         "quadratus latissimus pectoralis serratus transversospinalis transversus multifidus paraspinal intercostal "
         "trapezius deltoid supraspinatus infraspinatus subscapularis coracobrachial coracobrachialis teres triceps "
         "biceps quadriceps sartorius piriformis obturator thigh+compartment sternocleidomastoid scalene platysma "
-        "levator prevertebral",
-        T.SOFT_TISSUE: "spinal+cord spinal+canal nerve lymph ligament tendon soft+tissue connective+tissue",
+        "levator prevertebral abdominal+wall masseter temporalis pterygoid digastric constrictor thyrohyoid "
+        "sterno+thyroid tongue",
+        T.SOFT_TISSUE: "spinal+cord spinal+canal nerve lymph ligament tendon soft+tissue connective+tissue soft+palate",
     },
     {
         T.LIVER: "liver hepar hepatic+parenchyma hepatic+lobe hepatic+segment couinaud caudate+lobe",
@@ -67,29 +72,35 @@ RANKS: tuple[Rank, ...] = (
         T.SMALL_BOWEL: "small+bowel small+intestine smallbowel jejunum ileum bowel intestine",
         T.COLON: "colon large+bowel large+intestine rectum sigmoid cecum caecum appendix anus colon+ileum feces faeces",
         T.LUNG: "lung pleura",
-        T.HEART: "heart myocardium atrium atrial ventricle ventricular pericardium valve",
+        T.HEART: "heart myocardium atrium atrial ventricle ventricular pericardium valve cusp annulus",
         T.SOFT_TISSUE: "esophagus oesophagus thyroid parathyroid thymus prostate uterus ovary vagina fallopian "
-        "urethra seminal+vesicle brain mediastinum",
+        "urethra seminal+vesicle brain mediastinum pharynx parotid submandibular eye eyeball brainstem cerebellum "
+        "thalamus frontal+lobe parietal+lobe temporal+lobe occipital+lobe insular caudate+nucleus lentiform "
+        "internal+capsule central+sulcus septum+pellucidum",
         T.BONE: "bone skeleton vertebra vertebrae vertebral spine rib sternum sacrum coccyx pelvis hip ilium ischium "
         "pubis femur femoral+head humerus scapula clavicle clavicula skull mandible maxilla teeth patella tibia fibula "
-        "tarsal metatarsal phalanges ulna radius carpal metacarpal xiphoid manubrium",
+        "tarsal metatarsal phalanges ulna radius carpal metacarpal xiphoid manubrium hyoid styloid zygomatic hard+palate jawbone "
+        "tooth incisor canine premolar molar alveolar+canal incisive+canal lingual+canal",
     },
     # Blood with no word on which vessel it is in.
     {T.VEIN: "blood vessel"},
 )
 """From specific to general. The first rank with a term in the name decides: "kidney stone" is a stone."""
 
-REGIONS = frozenset(
-    "body trunc trunk torso abdomen abdominal thorax thoracic chest cavity peritoneal retroperitoneal space external "
-    "patient extremity limb arm forearm hand wrist elbow shoulder thigh knee leg foot neck".split()
-)
+
+def _word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+OUTLINES = _word_set("body trunc trunk torso abdomen external patient extremity limb arm forearm")
 """A name made only of these and of `QUALIFIERS` is an outline of the body, or of a part of it."""
 
-QUALIFIERS = frozenset("left right l r upper lower whole entire outline contour surface mask of the and".split())
+QUALIFIERS = _word_set("left right l r upper lower whole entire outline contour surface mask of the and")
 
-LIMBS = frozenset(
-    "humerus ulna radius carpal metacarpal hand wrist forearm elbow arm extremity limb triceps brachii".split()
-)
+LIMBS = _word_set("humerus ulna radius carpal metacarpal hand wrist forearm elbow arm extremity limb triceps brachii")
+
+IGNORED = ("background", "clear label", "thoracic cavity", "face", "head")
+"""Whole names of regions that say nothing of what fills them."""
 
 ECHO_WORDS = {"halo": T.TUMOR_WITH_HALO, "hyperechoic": T.TUMOR_HYPERECHOIC, "isoechoic": T.TUMOR_ISOECHOIC}
 ECHO_WORDS |= {"hypoechoic": T.TUMOR_HYPOECHOIC}

@@ -16,6 +16,7 @@ from sonosynth.images.volume_file import VolumeFile, damaged, unreadable, visibl
 _IMAGE_IO = "GDCMImageIO"
 _SERIES_UID, _SERIES_NUMBER, _DESCRIPTION = "0020|000e", "0020|0011", "0008|103e"
 _MODALITY, _IMAGE_TYPE, _POSITION = "0008|0060", "0008|0008", "0020|0032"
+_CT_IMAGE_CLASS = b"1.2.840.10008.5.1.4.1.1.2\0"
 _EVEN_WITHIN_SLICES = 0.2
 
 
@@ -30,9 +31,13 @@ class _Slice:
 
 
 def is_dicom_file(path: Path) -> bool:
+    return _opening(path)[128:132] == b"DICM"
+
+
+def _opening(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(132)[128:] == b"DICM"
+            return file.read(512)
     except OSError as error:
         raise unreadable(path, error) from error
 
@@ -59,6 +64,8 @@ def _read_slice(path: Path) -> _Slice | None:
         with itk_errors_as(damaged(path)):
             header = read_header(path, _IMAGE_IO)
     except InputError:
+        if _CT_IMAGE_CLASS in _opening(path):
+            raise
         return None
 
     def tag(key: str) -> str:

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from sonosynth.errors import InputError
-from sonosynth.images.volume_file import LPS_TO_RAS, VolumeFile, damaged
+from sonosynth.images.volume_file import LPS_TO_RAS, VolumeFile, damaged, unoriented
+
+_STDERR = 2
 
 
 @contextmanager
 def itk_errors_as(error: InputError) -> Iterator[None]:
-    """Raise `error` for ITK's many-line exceptions, and keep its warnings off the terminal."""
-    warned = sitk.ProcessObject.GetGlobalWarningDisplay()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    try:
-        yield
-    except RuntimeError as cause:
-        raise error from cause
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(warned)
+    """Raise `error` for ITK's many-line exceptions, and drop what its C libraries print straight to the terminal."""
+    with ExitStack() as undo:
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:  # a desktop application may have no stderr
+            saved = os.dup(_STDERR)
+            undo.callback(os.close, saved)
+            undo.callback(os.dup2, saved, _STDERR)
+            os.dup2(nowhere.fileno(), _STDERR)
+        try:
+            yield
+        except RuntimeError as cause:
+            raise error from cause
 
 
 class _ImageBuffer:
@@ -61,17 +66,22 @@ def ijk_to_ras_of(header: sitk.ImageFileReader) -> np.ndarray:
 
 
 def open_itk_file(path: Path, image_io: str) -> VolumeFile:
-    with itk_errors_as(damaged(path)):
+    failure = damaged(path)
+    if path.suffix.lower() in (".nhdr", ".mhd"):
+        failure = InputError(f"{path} or its data file is missing, truncated or damaged: copy both again.")
+    with itk_errors_as(failure):
         header = read_header(path, image_io)
     columns, rows, slices, *more = (*header.GetSize(), 1, 1)
     components = header.GetNumberOfComponents()
     shape = slices, rows, columns, components * math.prod(more)
 
     def read_array() -> np.ndarray:
-        with itk_errors_as(damaged(path)):
+        with itk_errors_as(failure):
             array = array_of(header.Execute())
         return array.reshape(shape) if components > 1 else np.moveaxis(array.reshape(-1, *shape[:3]), 0, -1)
 
     value_bytes = sitk.Image([1, 1], header.GetPixelID()).GetSizeOfPixelComponent()
     fields = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
+    if image_io == "NrrdImageIO" and fields.get("NRRD_space", "").split("-")[0] not in ("left", "right"):
+        raise unoriented(path)
     return VolumeFile(path, shape, value_bytes, ijk_to_ras_of(header), read_array, fields)

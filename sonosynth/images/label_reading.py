@@ -26,14 +26,19 @@ def read_segmentation(path: str | Path, names: Names = None) -> Segmentation:
     """Read a .seg.nrrd, a label map, or a folder with one mask per organ.
 
     `names` says what a label map's values are: a names file, a scheme or a mapping. It replaces the names in a
-    NIfTI header. A .seg.nrrd and a folder of masks name their own segments, and ignore it.
+    NIfTI header. In a .seg.nrrd it names only what Slicer called Segment_5 and so on, on loading a label map.
     """
     path = Path(path)
     if path.is_dir():
         return _from_masks(path)
     file = open_volume(path)
     segments = segments_in_fields(file.fields, file.shape[3], path)
-    return _from_layers(file, segments) if segments else _from_label_map(file, names)
+    if not segments:
+        return _from_label_map(file, names)
+    if names is not None and file.shape[3] == 1:
+        named = named_segments(names)
+        segments = [named.get(own.value, own) if own.name == f"Segment_{own.value}" else own for own in segments]
+    return _from_layers(file, segments)
 
 
 def _from_layers(file: VolumeFile, segments: list[Segment]) -> Segmentation:

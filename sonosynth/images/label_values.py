@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from sonosynth.errors import InputError
@@ -9,6 +11,7 @@ from sonosynth.images.volume import Volume, bounding_box
 
 MAX_LABEL_VALUE = 65535
 MAX_LABELS = 1000
+_BLOCK_WORDS = 2**17
 _SPARSE_BELOW_SHARE = 0.25
 _WHOLE_WITHIN = 0.01  # NIfTI writers that scale to fit a type leave such errors
 
@@ -17,10 +20,8 @@ def checked_labels(array: np.ndarray, source: str) -> tuple[np.ndarray, list[int
     """The array as uint8 or uint16, and its values but 0. `source` opens any message."""
     not_labels = f"{source} is not a label map"
     found = np.empty(0, array.dtype)
-    for plane in array:
-        flat = plane.ravel()
-        # Labels come in long runs, so only the voxel at each change needs a look.
-        found = np.unique(np.concatenate([found, flat[:1], flat[1:][flat[1:] != flat[:-1]]]))
+    for candidates in _changed_voxels(array):
+        found = np.union1d(found, candidates)
         if found[0] < -_WHOLE_WITHIN:
             raise InputError(f"{not_labels} (it has negative values): if it is a CT, give it as the CT.")
         if len(found) > MAX_LABELS + 1:
@@ -35,6 +36,19 @@ def checked_labels(array: np.ndarray, source: str) -> tuple[np.ndarray, list[int
     if array.dtype.kind == "f":
         return np.rint(array, out=np.empty(array.shape, narrow), casting="unsafe"), values
     return np.ascontiguousarray(array, narrow), values
+
+
+def _changed_voxels(array: np.ndarray) -> Iterator[np.ndarray]:
+    """A small part of the voxels that has every value: labels seldom change from one to the next."""
+    flat = array.reshape(-1)
+    whole_words = len(flat) - len(flat) % 8
+    row_words = max(array.shape[2] * array.itemsize // 8, 1)
+    words = flat[:whole_words].view(np.uint64)
+    yield np.concatenate([words[:row_words].view(array.dtype), flat[whole_words:]])
+    for start in range(row_words, len(words), _BLOCK_WORDS):
+        block = words[start : start + _BLOCK_WORDS]
+        changed = block[block != words[start - row_words :][: len(block)]].view(array.dtype)
+        yield np.concatenate([changed[:1], changed[1:][changed[1:] != changed[:-1]]])
 
 
 def cropped_if_sparse(layer: Volume) -> Volume:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import math
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sonosynth.errors import InputError
-from sonosynth.images.volume_file import VolumeFile, damaged
+from sonosynth.images.volume_file import VolumeFile, damaged, unoriented
 
 EXTENSIONS_FIELD = "NIfTI extensions"
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -22,12 +21,12 @@ _CHUNK_BYTES = 2**18
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}
 
 
-def import_nibabel(path: Path) -> Any:
+def nifti_library(name: str, path: Path) -> Any:
+    """Imported on first use, as Slicer bundles neither. isal inflates faster than Python's zlib and ITK's."""
     try:
-        import nibabel
+        return import_module(name)
     except ImportError as error:
-        raise InputError(f"{path} is NIfTI, which needs nibabel: `pip install nibabel`, or use NRRD.") from error
-    return nibabel
+        raise InputError(f"{path} is NIfTI: run `pip install nibabel isal`, or use NRRD.") from error
 
 
 def open_nifti(path: Path) -> VolumeFile:
@@ -50,18 +49,19 @@ def open_nifti(path: Path) -> VolumeFile:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    igzip = nifti_library("isal.igzip", path)
     try:
         with path.open("rb") as file:
-            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-    except (OSError, EOFError, zlib.error) as error:
+            yield igzip.IGzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+    except (OSError, EOFError, igzip.isal_zlib.error) as error:
         raise damaged(path) from error
 
 
 def _read_header(path: Path) -> Any:
-    nibabel = import_nibabel(path)
+    nibabel = nifti_library("nibabel", path)
     with _opened(path) as stream:
         start = stream.read(348)
-        stream.seek(0)
+    with _opened(path) as stream:
         if start[344:] != b"n+1\0" and start[4:8] != b"n+2\0":
             raise InputError(f"{path} is not a NIfTI file, or is truncated: check it is the right file.")
         kind = nibabel.Nifti1Header if start[344:] == b"n+1\0" else nibabel.Nifti2Header
@@ -75,7 +75,7 @@ def _read_header(path: Path) -> Any:
 
 def _ijk_to_ras(path: Path, header: Any) -> np.ndarray:
     if header["sform_code"] <= 0 and header["qform_code"] <= 0:
-        raise InputError(f"{path} does not say which way the patient lies (no sform or qform): export it with one.")
+        raise unoriented(path)
     header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1  # the standard reads 0 as 1; nibabel refuses it
     ijk_to_ras = np.array(header.get_sform() if header["sform_code"] > 0 else header.get_qform(), float)
     ijk_to_ras[:3] *= _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)

@@ -70,12 +70,10 @@ def read_scalars(file: VolumeFile) -> Volume:
         raise InputError(f"{file.path} is a 2D image: give a 3D volume.")
     if file.shape[3] > 1:
         raise InputError(
-            f"{file.path} has {file.shape[3]} values per voxel (colours, vectors or time points): "
+            f"{file.path} has {file.shape[3]} values per voxel (colours, vectors, complex numbers or time points): "
             "give a single 3D volume."
         )
     array = file.read_array()[..., 0]
-    if array.dtype.kind == "c":
-        raise InputError(f"{file.path} holds complex numbers: give a volume with one number per voxel.")
     if array.dtype.kind == "f" and not all(np.isfinite(plane).all() for plane in array):
         raise InputError(f"{file.path} holds NaN or infinity: set those voxels to -1000 in a CT, or 0 in labels.")
     return Volume(array, file.ijk_to_ras)

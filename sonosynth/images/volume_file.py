@@ -54,6 +54,10 @@ def damaged(path: Path) -> InputError:
     return InputError(f"{path} is truncated or damaged: copy or export it again.")
 
 
+def unoriented(path: Path) -> InputError:
+    return InputError(f"{path} does not say which way the patient lies: export it with its orientation.")
+
+
 def visible_files(folder: Path) -> list[Path]:
     """A folder's files by name, without the hidden ones that macOS and unfinished writes leave."""
     try:

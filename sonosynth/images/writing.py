@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from sonosynth.errors import InputError, require_within
-from sonosynth.images.nifti_files import import_nibabel
+from sonosynth.images.nifti_files import nifti_library
 from sonosynth.images.outputs import SYNTHETIC_NOTE, atomic_path
 from sonosynth.images.resampling import resample_nearest
 from sonosynth.images.segment_fields import FORMAT_VERSION, VERSION_FIELD, fields_of_segment
@@ -38,7 +38,7 @@ def write_volume(volume: Volume, path: str | Path) -> None:
     if ending == ".nrrd":
         _write_nrrd(Path(path), [array], volume.ijk_to_ras, {})
         return
-    image = import_nibabel(Path(path)).Nifti1Image(array.T, volume.ijk_to_ras, dtype=array.dtype)
+    image = nifti_library("nibabel", Path(path)).Nifti1Image(array.T, volume.ijk_to_ras, dtype=array.dtype)
     image.set_sform(volume.ijk_to_ras, "scanner")
     image.set_qform(volume.ijk_to_ras, "scanner")
     image.header.set_xyzt_units("mm")
