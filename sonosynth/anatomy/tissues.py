@@ -6,24 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-PAPER_CLASSES = (
-    "background",
-    "bone",
-    "artery",
-    "pancreas",
-    "gallbladder",
-    "kidney",
-    "adrenals",
-    "liver",
-    "spleen",
-    "vein",
-    "colon",
-    "duodenum",
-    "small bowel",
-    "stomach",
-    "torso fat",
-    "tumor",
-)
+from sonosynth.images.label_schemes import PAPER_CLASSES
 
 
 class Tissue(IntEnum):

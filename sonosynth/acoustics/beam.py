@@ -1,0 +1,62 @@
+"""The size of the pulse, and the blurs that stand for it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sonosynth.probe.geometry import Probe, centres
+
+_SIGMA_PER_FWHM = 0.425
+_BEAM_SPACING_WAVELENGTHS = 2.6
+_APERTURE_WAVELENGTHS = 85.0
+_LENS_FOCUS_WAVELENGTHS = 160.0
+
+
+class Beam:
+    """A scanner fires fewer beams than it shows rays. Widths are Gaussian sigmas, as columns with a row per sample."""
+
+    def __init__(self, probe: Probe) -> None:
+        wavelength_mm, depths_mm = probe.wavelength_mm, probe.depths_mm[:, None].astype(np.float32)
+        middle_span_mm = float(probe.span_mm(probe.depth_mm / 2))
+        self.count = int(np.clip(round(middle_span_mm / (_BEAM_SPACING_WAVELENGTHS * wavelength_mm)), 16, 192))
+        self.directions = probe.directions(centres(self.count)).astype(np.float32)
+        self.spacing_mm = (probe.span_mm(depths_mm) / self.count).astype(np.float32)
+        self.step_mm = probe.step_mm
+
+        self.axial_mm = _SIGMA_PER_FWHM * 1.9 * wavelength_mm
+        defocus = (depths_mm - probe.focus_mm) / (probe.focus_mm + _APERTURE_WAVELENGTHS * wavelength_mm)
+        focused_mm = 2.2 * wavelength_mm + depths_mm / _APERTURE_WAVELENGTHS
+        self.lateral_mm = _SIGMA_PER_FWHM * focused_mm * np.hypot(1, 1.2 * defocus)
+        lens_defocus = depths_mm / (_LENS_FOCUS_WAVELENGTHS * wavelength_mm) - 1
+        self.slice_mm = _SIGMA_PER_FWHM * 6 * wavelength_mm * np.hypot(1, 0.8 * lens_defocus)
+        self.neighbour_weight = np.exp(-0.5 * (self.spacing_mm / self.lateral_mm) ** 2)
+
+
+def add_neighbour_beams(array: np.ndarray, weight: np.ndarray, stride: int = 1) -> np.ndarray:
+    """Each beam plus `weight` times the beams on either side, which lie `stride` columns away."""
+    flat, sums = array.reshape(-1), np.empty_like(array)
+    np.add(flat[: -2 * stride], flat[2 * stride :], out=sums.reshape(-1)[stride:-stride])
+    np.add(array[:, :stride], array[:, stride : 2 * stride], out=sums[:, :stride])
+    np.add(array[:, -stride:], array[:, -2 * stride : -stride], out=sums[:, -stride:])
+    sums *= weight
+    sums += array
+    return sums
+
+
+def blur_along_beams(array: np.ndarray, sigma_samples: float) -> np.ndarray:
+    """In place, by as many three-point passes as the width needs."""
+    passes = int(np.ceil(sigma_samples**2 / 0.5))
+    weight = sigma_samples**2 / (2 * passes)
+    for _ in range(passes):
+        neighbours = array[:-2] + array[2:]
+        neighbours *= np.float32(weight)
+        array[1:-1] *= np.float32(1 - 2 * weight)
+        array[1:-1] += neighbours
+    return array
+
+
+def gaussian_weights(sources: np.ndarray, targets: np.ndarray, sigma: float) -> np.ndarray:
+    """The matrix (sources, targets) that blurs and resamples rows."""
+    weights = np.exp(-0.5 * ((sources[:, None] - targets) / sigma) ** 2)
+    weights[weights < 1e-6] = 0  # denormal numbers would slow the product down
+    return (weights / weights.sum(axis=0)).astype(np.float32)

@@ -1,0 +1,63 @@
+"""Scan a patient from a standard view, from poses in a file or from random views."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from sonosynth.cli.case_options import add_case_arguments, input_paths, load_anatomy
+from sonosynth.cli.scan_options import add_scan_arguments, chosen_probe, chosen_settings
+from sonosynth.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_case_arguments(parser)
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument(
+        "--view",
+        metavar="NAME",
+        help="liver, right-kidney, left-kidney, spleen, gallbladder, pancreas, aorta-long or aorta-transverse",
+    )
+    where.add_argument("--pose", type=Path, metavar="FILE", help="a transform file or a poses.csv")
+    where.add_argument("--random-views", type=int, metavar="N")
+    parser.add_argument("--through", metavar="ORGAN", help="what random views aim at: liver (default), tumor, ...")
+    parser.add_argument("--engine", default="raycast", type=str.lower, help="raycast")
+    parser.add_argument("--refine", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--polar", action="store_true", help="write 256x256 polar images in place of fans")
+    parser.add_argument("--overlay", action="store_true", help="tint and name the organs")
+    parser.add_argument("--no-detail", action="store_true", help="generate no vessels, pyramids, walls or gas")
+    parser.add_argument("--pressure", type=float, default=0.0, metavar="MM", help="push the probe into the body")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="PATH", help="a .png, or a folder")
+    add_scan_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from sonosynth.images.outputs import refuse_replacing
+    from sonosynth.images.poses import read_poses
+    from sonosynth.scanning.frame_files import FrameFiles
+    from sonosynth.scanning.simulator import Simulator, require_engine, require_view_count
+
+    require_engine(arguments.engine, arguments.refine)
+    if arguments.through and arguments.random_views is None:
+        raise InputError("--through aims random views: give it with --random-views.")
+    probe, settings = chosen_probe(arguments), chosen_settings(arguments)
+    poses = read_poses(arguments.pose) if arguments.pose else []
+    count = max(len(poses), 1) if arguments.random_views is None else arguments.random_views
+    require_view_count(count)
+    files = FrameFiles(arguments.output, count, polar=arguments.polar, overlay=arguments.overlay)
+    for path in files.existing_paths():
+        refuse_replacing(path, [*input_paths(arguments), arguments.pose])
+
+    anatomy = load_anatomy(arguments, detail=not arguments.no_detail)
+    simulator = Simulator(anatomy, arguments.engine, arguments.refine, arguments.seed, probe=probe, settings=settings)
+    if arguments.view is not None:
+        poses = [simulator.standard_view(arguments.view)]
+    elif arguments.random_views is not None:
+        poses = simulator.random_views(count, arguments.through or "liver")
+    empty = files.write(simulator.render(pose, pressure_mm=arguments.pressure) for pose in poses)
+    if empty:
+        print(
+            f"sonosynth: in {empty} of {count} frames the fan hits nothing: put the probe on the skin.", file=sys.stderr
+        )
+    print(f"Wrote {count} frame{'s' * (count > 1)} to {arguments.output}")
