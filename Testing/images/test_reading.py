@@ -2,6 +2,7 @@ import gzip
 import subprocess
 import sys
 import tracemalloc
+from itertools import product
 
 import nibabel
 import numpy as np
@@ -9,8 +10,9 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
-
 from images.grid_strategies import affines, seeds, shapes
+
+from sonosynth.errors import InputError
 from sonosynth.images.reading import read_ct, read_volume
 from sonosynth.images.volume import Volume, transform_points
 from sonosynth.images.writing import write_volume
@@ -109,6 +111,22 @@ def test_a_header_without_its_data_file_is_refused(tmp_path, a_ct, refused, endi
     path = write_with_itk(a_ct, tmp_path / f"ct{ending}")
     (tmp_path / "ct.raw").unlink()
     refused(lambda: read_ct(path), path, "data file")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("sform_code", [0, 1])
+def test_any_damaged_nifti_header_is_read_or_refused(tmp_path, a_ct, sform_code):
+    path = write_with_itk(a_ct, tmp_path / "ct.nii")
+    whole = bytearray(path.read_bytes())
+    whole[254] = sform_code
+    refusals = 0
+    for position, byte in product([*range(4), *range(40, 124), *range(252, 352)], (0, 127, 255)):
+        path.write_bytes(whole[:position] + bytes([byte]) + whole[position + 1 :])
+        try:
+            assert read_volume(path).voxel_mm3 > 0
+        except InputError:
+            refusals += 1
+    assert refusals > 30
 
 
 def test_a_changed_byte_fails_the_nifti_checksum(tmp_path, a_ct, refused):

@@ -34,11 +34,13 @@ RANKS: tuple[Rank, ...] = (
         T.TUMOR_HYPERECHOIC: "hemangioma haemangioma angiomyolipoma",
     },
     {
-        T.PORTAL_VEIN: "portal splenic+vein splenic+vena mesenteric+vein mesenteric+vena vena+portae smv imv",
-        T.VEIN: "vein vena venous cava venacava postcava ivc svc azygos liver+vessel hepatic+vessel lung+vessel coronary+sinus",
+        T.PORTAL_VEIN: "portal portal+vein portal+vena portal+venous vena+portae splenic+vein splenic+vena "
+        "mesenteric+vein mesenteric+vena smv imv",
+        T.VEIN: "vein vena venous cava venacava postcava ivc svc azygos liver+vessel hepatic+vessel lung+vessel "
+        "coronary+sinus",
         T.ARTERY: "artery arteria arterial celiac coeliac brachiocephalic+trunk pulmonary+trunk carotid sma "
         "pul+annulus pul+start pul+bifurcation pul+sinotubular+junction",
-        T.AORTA: "aorta aortic+arch aortic+root aortic+lumen sinotubular+junction",
+        T.AORTA: "aorta aorta+artery aortic+arch aortic+root aortic+lumen sinotubular+junction",
         T.FLUID: "fluid urine bile ascites effusion csf duct biliary cbd ureter renal+pelvis kidney+pelvis calyx "
         "calyces collecting+system subarachnoid brain+ventricle lateral+ventricle third+ventricle fourth+ventricle "
         "ventricle+horn ventricle+body ventricle+trigone",
@@ -79,7 +81,8 @@ RANKS: tuple[Rank, ...] = (
         "internal+capsule central+sulcus septum+pellucidum",
         T.BONE: "bone skeleton vertebra vertebrae vertebral spine rib sternum sacrum coccyx pelvis hip ilium ischium "
         "pubis femur femoral+head humerus scapula clavicle clavicula skull mandible maxilla teeth patella tibia fibula "
-        "tarsal metatarsal phalanges ulna radius carpal metacarpal xiphoid manubrium hyoid styloid zygomatic hard+palate jawbone "
+        "tarsal metatarsal phalanges ulna radius carpal metacarpal xiphoid manubrium hyoid styloid zygomatic "
+        "hard+palate jawbone "
         "tooth incisor canine premolar molar alveolar+canal incisive+canal lingual+canal",
     },
     # Blood with no word on which vessel it is in.

@@ -71,7 +71,7 @@ def open_itk_file(path: Path, image_io: str) -> VolumeFile:
         failure = InputError(f"{path} or its data file is missing, truncated or damaged: copy both again.")
     with itk_errors_as(failure):
         header = read_header(path, image_io)
-    columns, rows, slices, *more = (*header.GetSize(), 1, 1)
+    columns, rows, slices, *more = [*header.GetSize(), 1, 1]
     components = header.GetNumberOfComponents()
     shape = slices, rows, columns, components * math.prod(more)
 
@@ -82,6 +82,7 @@ def open_itk_file(path: Path, image_io: str) -> VolumeFile:
 
     value_bytes = sitk.Image([1, 1], header.GetPixelID()).GetSizeOfPixelComponent()
     fields = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
-    if image_io == "NrrdImageIO" and fields.get("NRRD_space", "").split("-")[0] not in ("left", "right"):
+    is_anatomical = fields.get("NRRD_space", "").startswith(("left", "right"))
+    if image_io == "NrrdImageIO" and header.GetDimension() == 3 and not is_anatomical:  # ITK names no space in 4D
         raise unoriented(path)
     return VolumeFile(path, shape, value_bytes, ijk_to_ras_of(header), read_array, fields)

@@ -17,9 +17,10 @@ from sonosynth.images.tables import Row, read_table, read_text
 TERMINOLOGY_TAG = "TerminologyEntry"
 
 _VALUE_TITLES = ("Value", "Label_ID", "ID", "Index", "Number", "Label")
-_NAME_TITLES = ("Name", "Label_Name", "Organ", "Structure", "Segment")
+_NAME_TITLES = ("Name", "Label_Name", "Organ", "Structure", "Segment", "Label")
 _COLOR_COLUMNS = ("Color_R", "Color_G", "Color_B")
-_TABLE_LINE = re.compile(r"(\d+)[\s:=,;]+(.+?)(?:\s+(\d+)\s+(\d+)\s+(\d+)\s+[\d.]+)?")
+_SLICER_LINE = re.compile(r"(?P<value>\d{1,9})[\s:=,;]+(?P<name>.+?)(?:(?P<color>(?:\s+\d+){3})\s+[\d.]+)?")
+_SNAP_LINE = re.compile(r'(?P<value>\d{1,9})(?P<color>(?:\s+\d+){3})(?:\s+[\d.]+){3}\s+(?P<name>".*")')
 
 
 def named_segments(names: str | Path | Mapping[int, str]) -> dict[int, Segment]:
@@ -65,8 +66,11 @@ def _by_value(segments: Iterable[Segment], source: str) -> dict[int, Segment]:
 
 
 def _label_value(cell: object) -> int | None:
-    digits = re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", str(cell).strip())
-    return int(digits[1]) if digits else None
+    """A whole number, also as 5.0 or 5e+00; but 5.000 may be five thousand."""
+    text = str(cell).strip().replace(",", ".")
+    if not re.fullmatch(r"\d{1,9}(\.(?!\d{3}$)\d*)?([eE]\+?0*\d)?", text) or not float(text).is_integer():
+        return None
+    return int(float(text))
 
 
 def _from_pairs(pairs: Iterable[tuple[object, object]], source: str) -> Iterator[Segment]:
@@ -124,13 +128,14 @@ def _color(row: Row, channels: list[float]) -> tuple[float, float, float]:
 
 
 def _from_color_table(path: Path) -> Iterator[Segment]:
-    """Lines of `value name red green blue alpha`, where the colour may be left out."""
+    """Slicer's lines of `value name red green blue alpha`, with or without the colour, or ITK-SNAP's."""
+    has_begun = False
     for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
-        if not line or line.startswith("#"):
-            continue
+        entry = _SNAP_LINE.fullmatch(line) or _SLICER_LINE.fullmatch(line)
         row = Row(path, number, {})
-        entry = _TABLE_LINE.fullmatch(line)
-        if not entry:
+        if entry:
+            has_begun = True
+            color = _color(row, [float(channel) for channel in entry["color"].split()]) if entry["color"] else None
+            yield Segment(entry["name"].strip("'\""), int(entry["value"]), color=color)
+        elif line and not line.startswith("#") and (has_begun or line[0] in "-0123456789"):  # not a title
             raise row.error(f"{line[:40]!r} is no entry of a colour table: write 'value name red green blue alpha'")
-        color = _color(row, [float(channel) for channel in entry.groups()[2:]]) if entry[3] else None
-        yield Segment(entry[2].strip("'\""), int(entry[1]), color=color)

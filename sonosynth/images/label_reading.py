@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,13 +12,13 @@ import numpy as np
 from sonosynth.errors import InputError
 from sonosynth.images.label_names import named_segments, scheme_named, segments_in_extension
 from sonosynth.images.label_schemes import SCHEMES
-from sonosynth.images.label_values import checked_labels, cropped_if_sparse
+from sonosynth.images.label_values import checked_labels, cropped_if_sparse, separate_layers
 from sonosynth.images.nifti_files import EXTENSIONS_FIELD
 from sonosynth.images.reading import VOLUME_ENDINGS, open_volume, read_scalars
 from sonosynth.images.segment_fields import segments_in_fields
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Box, Volume, bounding_box
-from sonosynth.images.volume_file import VolumeFile, visible_files
+from sonosynth.images.volume_file import MASKS_SUBFOLDER, VolumeFile, visible_files
 
 Names = str | Path | Mapping[int, str] | None
 
@@ -43,10 +44,9 @@ def read_segmentation(path: str | Path, names: Names = None) -> Segmentation:
 
 def _from_layers(file: VolumeFile, segments: list[Segment]) -> Segmentation:
     layers, is_empty = [], True
-    for stored in np.moveaxis(file.read_array(), -1, 0):
-        array, values = checked_labels(np.ascontiguousarray(stored), str(file.path))
-        layer = Volume(array, file.ijk_to_ras)
-        layers.append(cropped_if_sparse(layer) if file.shape[3] > 1 else layer)
+    for layer in separate_layers(file.read_array(), file.ijk_to_ras):
+        array, values = checked_labels(layer.array, str(file.path))
+        layers.append(layer.with_array(array))
         is_empty &= not values
     if is_empty:
         raise InputError(f"{file.path} has only empty segments: paint an organ and save it again.")
@@ -76,13 +76,13 @@ def _from_label_map(file: VolumeFile, names: Names) -> Segmentation:
 
 
 def _stem(path: Path) -> str:
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return re.sub(r"(\.seg)?\.\w+(\.gz)?$", "", path.name, flags=re.IGNORECASE)
 
 
 def _from_masks(folder: Path) -> Segmentation:
     """Masks are read one at a time and share a layer unless they overlap."""
-    if (folder / "segmentations").is_dir():  # a case of TotalSegmentator's data set
-        folder /= "segmentations"
+    if (folder / MASKS_SUBFOLDER).is_dir():
+        folder /= MASKS_SUBFOLDER
     layers: list[Volume] = []
     segments: list[Segment] = []
     counts: Counter[int] = Counter()

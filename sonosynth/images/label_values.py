@@ -12,6 +12,7 @@ from sonosynth.images.volume import Volume, bounding_box
 MAX_LABEL_VALUE = 65535
 MAX_LABELS = 1000
 _BLOCK_WORDS = 2**17
+_ONE_VOXEL = (slice(0, 1),) * 3
 _SPARSE_BELOW_SHARE = 0.25
 _WHOLE_WITHIN = 0.01  # NIfTI writers that scale to fit a type leave such errors
 
@@ -53,7 +54,27 @@ def _changed_voxels(array: np.ndarray) -> Iterator[np.ndarray]:
 
 def cropped_if_sparse(layer: Volume) -> Volume:
     """A copy of the filled part where that is small, as with a lesion; otherwise the layer itself."""
-    filled = layer.crop(bounding_box(layer.array) or (slice(0, 1),) * 3)
-    if filled.array.size >= _SPARSE_BELOW_SHARE * layer.array.size:
-        return layer
-    return filled.with_array(filled.array.copy())
+    filled = layer.crop(bounding_box(layer.array) or _ONE_VOXEL)
+    return filled.with_array(filled.array.copy()) if _is_sparse(filled, layer) else layer
+
+
+def separate_layers(interleaved: np.ndarray, ijk_to_ras: np.ndarray) -> Iterator[Volume]:
+    """The layers of a k, j, i, layer array. Of several, the sparse ones are cropped before any copy is made."""
+    if interleaved.shape[3] == 1:
+        yield Volume(interleaved[..., 0], ijk_to_ras)
+        return
+    # One pass in memory order finds every layer's slices and columns; searching each layer alone would stride.
+    shadows = interleaved.any(axis=1, keepdims=True)
+    for number in range(interleaved.shape[3]):
+        layer = Volume(interleaved[..., number], ijk_to_ras)
+        slices, _, columns = bounding_box(shadows[..., number]) or _ONE_VOXEL
+        slab = layer.crop((slices, slice(0, interleaved.shape[1]), columns))
+        if _is_sparse(slab, layer):
+            filled = slab.crop(bounding_box(slab.array) or _ONE_VOXEL)
+            yield filled.with_array(filled.array.copy())
+        else:
+            yield cropped_if_sparse(layer.with_array(np.ascontiguousarray(layer.array)))
+
+
+def _is_sparse(filled: Volume, layer: Volume) -> bool:
+    return filled.array.size < _SPARSE_BELOW_SHARE * layer.array.size

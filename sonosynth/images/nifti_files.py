@@ -18,6 +18,7 @@ from sonosynth.images.volume_file import VolumeFile, damaged, unoriented
 EXTENSIONS_FIELD = "NIfTI extensions"
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**18
+_NONSENSE = KeyError, ValueError, OverflowError
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}
 
 
@@ -31,6 +32,8 @@ def nifti_library(name: str, path: Path) -> Any:
 
 def open_nifti(path: Path) -> VolumeFile:
     header = _read_header(path)
+    if not 1 <= header["dim"][0] <= 7 or min(header.get_data_shape()) < 0:
+        raise damaged(path)
     columns, rows, slices, *more = (*header.get_data_shape(), 1, 1)
     shape = slices, rows, columns, math.prod(more)
     stored = header.get_data_dtype()
@@ -67,8 +70,10 @@ def _read_header(path: Path) -> Any:
         kind = nibabel.Nifti1Header if start[344:] == b"n+1\0" else nibabel.Nifti2Header
         try:
             header = kind.from_fileobj(stream, check=False)
-            header.get_data_dtype(), header.get_slope_inter(), header.get_data_offset()
-        except (nibabel.spatialimages.HeaderDataError, nibabel.wrapstruct.WrapStructError, KeyError) as error:
+            header.get_data_dtype(), header.get_slope_inter(), header.get_data_offset(), header.get_data_shape()
+            header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1  # the standard reads 0 as 1; nibabel refuses it
+            header.get_best_affine()
+        except (nibabel.spatialimages.HeaderDataError, nibabel.wrapstruct.WrapStructError, *_NONSENSE) as error:
             raise damaged(path) from error
     return header
 
@@ -76,7 +81,6 @@ def _read_header(path: Path) -> Any:
 def _ijk_to_ras(path: Path, header: Any) -> np.ndarray:
     if header["sform_code"] <= 0 and header["qform_code"] <= 0:
         raise unoriented(path)
-    header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1  # the standard reads 0 as 1; nibabel refuses it
     ijk_to_ras = np.array(header.get_sform() if header["sform_code"] > 0 else header.get_qform(), float)
     ijk_to_ras[:3] *= _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)
     return ijk_to_ras

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sonosynth.errors import InputError
+from sonosynth.images.volume_file import MASKS_SUBFOLDER
 
 SYNTHETIC_NOTE = "Synthetic data made by SonoSynth, for research and teaching, not for diagnosis"
 
@@ -19,7 +20,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     Missing folders are made. An OSError in the block is reported as a failure to write `path`.
     """
     path = Path(path)
-    partial = path.parent / f".partial-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}"
+    partial = path.parent / f".partial-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:]).lower()}"
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder: give the name of a file to write.")
@@ -40,6 +41,7 @@ def refuse_replacing(output: str | Path, inputs: Iterable[str | Path | None]) ->
     output = Path(output)
     if not output.exists():
         return
-    for given in filter(None, inputs):
-        if Path(given).exists() and (output.samefile(given) or (output.is_file() and output.parent.samefile(given))):
+    for given in map(Path, filter(None, inputs)):
+        read_from = [place for place in (given, given / MASKS_SUBFOLDER) if place.exists()]
+        if any(output.samefile(place) or (output.is_file() and output.parent.samefile(place)) for place in read_from):
             raise InputError(f"{output} is also an input and would be replaced: choose another output name.")

@@ -6,6 +6,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,16 +19,20 @@ _SEPARATORS = ",;\t| "
 _HEADER_WITHIN_LINES = 50
 
 
+def read_bytes(path: Path) -> bytes:
+    """A small file, such as a table or a transform."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB: check it is the right file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, with every line ending as a line feed."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(
-                f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB for text: check it is the right file."
-            )
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise unreadable(path, error) from error
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: check it is the right file, and save it as UTF-8.") from error
     if not text.strip():
@@ -47,13 +52,16 @@ class Row:
     path: Path
     line: int
     cells: dict[str, str]
+    separator: str = ","
 
     def text(self, column: str) -> str:
         return self.cells.get(column_key(column), "")
 
     def number(self, column: str) -> float:
-        """The cell as a finite number. No table has thousands separators, so a comma is a decimal mark."""
-        text = self.text(column)
+        """The cell as a finite number, with a point or a comma as its decimal mark."""
+        text = unicodedata.normalize("NFKC", self.text(column))
+        if self.separator != ";" and re.fullmatch(r"\D?[1-9]\d{0,2},\d{3}", text):
+            raise self.error(f"{column} is {text!r}, which may be thousands or decimals: write it without the comma")
         try:
             number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
@@ -77,7 +85,9 @@ def read_table(
     lines = read_text(path).split("\n")
     header_index, separator, titles = _find_header(path, lines, columns, other_titles or {})
     keys = _renamed(titles, other_titles or {})
-    reader = csv.reader(io.StringIO("\n".join(lines[header_index + 1 :])), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO("\n".join(lines[header_index + 1 :])), delimiter=separator, skipinitialspace=True, strict=True
+    )
     rows = []
     try:
         for record in reader:
@@ -85,7 +95,7 @@ def read_table(
             is_comment = bool(cells) and cells[0].startswith("#") and sum(map(bool, cells)) < len(columns)
             if not any(cells) or is_comment or _keys(cells) == titles:
                 continue
-            row = Row(path, header_index + 1 + reader.line_num, dict(zip(keys, cells, strict=False)))
+            row = Row(path, header_index + 1 + reader.line_num, dict(zip(keys, cells, strict=False)), separator)
             if any(cells[len(keys) :]):
                 raise row.error(f"there are more cells than columns: put quotes round cells that hold {separator!r}")
             rows.append(row)

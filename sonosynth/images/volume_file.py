@@ -14,6 +14,9 @@ from sonosynth.errors import InputError
 MAX_VOXELS = 2**31
 MAX_VOXEL_BYTES = 8 * 2**30
 
+MASKS_SUBFOLDER = "segmentations"
+"""Where a case of TotalSegmentator's data set keeps its masks."""
+
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Its own inverse."""
 

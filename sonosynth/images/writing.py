@@ -20,6 +20,7 @@ from sonosynth.images.volume import Volume, transform_points
 from sonosynth.images.volume_file import LPS_TO_RAS, require_within_limit
 
 _FAST_COMPRESSION = 1
+_NRRD_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", "\r": r"\n", "\0": ""})
 
 
 def require_ending(path: str | Path, *endings: str) -> str:
@@ -149,7 +150,7 @@ def _write_nrrd(path: Path, layers: list[np.ndarray], ijk_to_ras: np.ndarray, fi
         f"space origin: {origin}",
     ]
     for key, text in {"SonoSynth_Note": SYNTHETIC_NOTE, **fields}.items():
-        lines.append(f"{key}:=" + "\\n".join(text.replace("\\", "\\\\").replace("\r", "\n").split("\n")))
+        lines.append(f"{key}:={text.translate(_NRRD_ESCAPES)}")
     with atomic_path(path) as partial, partial.open("wb") as file:
         file.write("\n".join([*lines, "\n"]).encode("utf-8", "surrogateescape"))
         with gzip.GzipFile("", "wb", _FAST_COMPRESSION, file, mtime=0) as stream:
