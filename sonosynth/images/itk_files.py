@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from sonosynth.errors import InputError
-from sonosynth.images.volume_file import LPS_TO_RAS, VolumeFile, damaged, unoriented
+from sonosynth.images.volume_file import LPS_TO_RAS, VolumeFile, damaged, shape_of, unoriented
 
 _STDERR = 2
 
@@ -71,9 +70,8 @@ def open_itk_file(path: Path, image_io: str) -> VolumeFile:
         failure = InputError(f"{path} or its data file is missing, truncated or damaged: copy both again.")
     with itk_errors_as(failure):
         header = read_header(path, image_io)
-    columns, rows, slices, *more = [*header.GetSize(), 1, 1]
     components = header.GetNumberOfComponents()
-    shape = slices, rows, columns, components * math.prod(more)
+    shape = shape_of(header.GetSize(), components)
 
     def read_array() -> np.ndarray:
         with itk_errors_as(failure):

@@ -64,7 +64,7 @@ def separate_layers(interleaved: np.ndarray, ijk_to_ras: np.ndarray) -> Iterator
         yield Volume(interleaved[..., 0], ijk_to_ras)
         return
     # One pass in memory order finds every layer's slices and columns; searching each layer alone would stride.
-    shadows = interleaved.any(axis=1, keepdims=True)
+    shadows = np.asarray(interleaved.any(axis=1, keepdims=True))
     for number in range(interleaved.shape[3]):
         layer = Volume(interleaved[..., number], ijk_to_ras)
         slices, _, columns = bounding_box(shadows[..., number]) or _ONE_VOXEL

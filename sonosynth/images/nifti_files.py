@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sonosynth.errors import InputError
-from sonosynth.images.volume_file import VolumeFile, damaged, unoriented
+from sonosynth.images.volume_file import VolumeFile, damaged, shape_of, unoriented
 
 EXTENSIONS_FIELD = "NIfTI extensions"
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -34,8 +34,7 @@ def open_nifti(path: Path) -> VolumeFile:
     header = _read_header(path)
     if not 1 <= header["dim"][0] <= 7 or min(header.get_data_shape()) < 0:
         raise damaged(path)
-    columns, rows, slices, *more = (*header.get_data_shape(), 1, 1)
-    shape = slices, rows, columns, math.prod(more)
+    shape = shape_of(header.get_data_shape())
     stored = header.get_data_dtype()
     if stored.kind not in "iuf":
         raise InputError(f"{path} holds colours or complex numbers: give a volume with one number per voxel.")

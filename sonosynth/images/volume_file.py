@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,6 +41,12 @@ class VolumeFile:
             abs(np.linalg.det(axes)) <= 0.1 * np.linalg.norm(axes, axis=0).prod()
         ):
             raise InputError(f"{self.path} has a zero, flat or undefined voxel size: correct its spacing and axes.")
+
+
+def shape_of(sizes: Sequence[int], components: int = 1) -> tuple[int, int, int, int]:
+    """A header's sizes along i, j, k and any further axes, as a `VolumeFile` shape."""
+    columns, rows, slices = [*sizes, 1, 1][:3]
+    return slices, rows, columns, components * math.prod(sizes[3:])
 
 
 def require_within_limit(path: Path, shape: tuple[int, ...], value_bytes: int) -> None:
