@@ -188,7 +188,7 @@ def _clear_of_spine(sac: Sac, old_mm: float, seed: int) -> Sac:
         for angle in np.radians(preferred_deg + np.array([0, 15, -15, 30, -30, 45, -45, 60, -60])):
             candidate = replace(sac, offset_mm=offset_mm * (np.cos(angle) * forwards + np.sin(angle) * leftwards))
             distance, old, new = candidate.radii_mm(*located)
-            eaten = np.count_nonzero((distance < new) & (new > old + 0.5))
+            eaten = float(np.count_nonzero((distance < new) & (new > old + 0.5)))
             if eaten < fewest:
                 best, fewest = candidate, eaten
     return best

@@ -65,8 +65,8 @@ def around(centre_ras: np.ndarray, reach_mm: ArrayLike) -> np.ndarray:
     return np.array([centre_ras - reach_mm, centre_ras + reach_mm])
 
 
-def widened(bounds_ras: np.ndarray, margin_mm: float) -> np.ndarray:
-    return bounds_ras + np.array([[-margin_mm], [margin_mm]])
+def widened(bounds_ras: np.ndarray, margin_mm: float | np.ndarray) -> np.ndarray:
+    return bounds_ras + np.array([[-1], [1]]) * margin_mm
 
 
 def finer(lattice: Volume, refinement: ArrayLike) -> np.ndarray:
@@ -88,8 +88,11 @@ def lattice_over(lattice: Volume, bounds_ras: np.ndarray, refinement: ArrayLike 
     return Volume(block.array, ijk_to_ras @ block.ijk_to_ras)
 
 
-def pasted(layer: Volume, part: Volume) -> Volume:
-    """A copy of the layer with a block of its lattice written over it, grown only if labels lie beyond it."""
+def pasted(layer: Volume, part: Volume, *, copy: bool = True) -> Volume:
+    """The layer with a block of its lattice written over it, grown only if labels lie beyond it.
+
+    Without `copy`, a layer that need not grow is written to in place.
+    """
     ends = [np.zeros(3, int), np.array(layer.array.shape)]
     if (filled := cropped_to_content(part)) is not None:
         start = np.rint(transform_points(layer.ras_to_ijk, filled.ijk_to_ras[:3, 3])).astype(int)[::-1]
@@ -97,7 +100,8 @@ def pasted(layer: Volume, part: Volume) -> Volume:
     first, last = np.min(ends, axis=0), np.max(ends, axis=0)
     ijk_to_ras = layer.ijk_to_ras.copy()
     ijk_to_ras[:3, 3] = transform_points(layer.ijk_to_ras, first[::-1])
-    grown = Volume(np.pad(layer.array, np.column_stack([-first, last - layer.array.shape])), ijk_to_ras)
+    padding = np.column_stack([-first, last - layer.array.shape])
+    grown = Volume(np.pad(layer.array, padding), ijk_to_ras) if copy or padding.any() else layer
     start = np.rint(transform_points(grown.ras_to_ijk, part.ijk_to_ras[:3, 3])).astype(int)[::-1]
     low, high = np.clip([start, start + part.array.shape], 0, grown.array.shape)
     if (low < high).all():

@@ -64,9 +64,11 @@ def find_lesion(segmentation: Segmentation, lesion: Lesion | str) -> Lesion:
     """The lesion of this name as the segmentation holds it now: layers are renumbered as lesions come and go."""
     name = lesion if isinstance(lesion, str) else lesion.name
     lesions = list_lesions(segmentation)
-    if isinstance(lesion, Lesion) and lesion in lesions:
-        return lesion
     named = [candidate for candidate in lesions if any(segment.name == name for segment in candidate.segments)]
+    if len(named) > 1 and isinstance(lesion, Lesion):  # Slicer lets segments share a name
+        first = lesion.segments[0]
+        tagged = [candidate for candidate in named if candidate.segments[0].tags == first.tags]
+        named = [candidate for candidate in tagged if candidate.segments[0] == first] or tagged or named
     if len(named) > 1:
         raise InputError(f"The labels have {len(named)} lesions named {name!r}: rename all but one.")
     if named:

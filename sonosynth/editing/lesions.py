@@ -24,7 +24,7 @@ from sonosynth.editing.placement import place_nodule
 from sonosynth.editing.pushing import PUSHED_TAG, pull_back, push_aside
 from sonosynth.editing.refinement import drawn_voxel_tag, refinement_for, with_drawn_voxels
 from sonosynth.editing.removal import heal_organ, without_segments
-from sonosynth.errors import InputError, require_within
+from sonosynth.errors import InputError, require_seed, require_within
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume
 
@@ -66,7 +66,7 @@ def add_lesion(
 
     The lesion is a new last layer. Only an aneurysm changes other layers, by pushing its neighbours aside.
     """
-    require_within("seed", seed, 0, 2**64)
+    require_seed(seed)
     names = {segment.name for segment in segmentation.segments}
     if name is not None and (name in names or not name.strip()):
         raise InputError(f"The name {name!r} is blank or belongs to another segment: choose another.")

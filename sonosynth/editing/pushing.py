@@ -62,7 +62,9 @@ def push_aside(segmentation: Segmentation, push: Displacement, sac: Volume) -> t
         places = np.zeros(int(present[-1]) + 1, "<u2")
         places[[segment.value for segment in members]] = np.arange(len(members)) + 1
         before, after = map(part.with_array, places[values])
-        extent_ras = transform_points(layer.ijk_to_ras, [[0, 0, 0], np.subtract(layer.array.shape[::-1], 1)]).tolist()
+        extent_ras = transform_points(
+            layer.ijk_to_ras, np.outer([0, 1], np.subtract(layer.array.shape[::-1], 1))
+        ).tolist()
         changes.append(_Change([(segment.name, segment.value) for segment in members], before, after, extent_ras))
     return replace(segmentation, layers=tuple(layers)), _to_text(changes)
 

@@ -51,21 +51,34 @@ class Displacement:
 
     def at(self, points_ras: np.ndarray) -> np.ndarray:
         """The vectors at points (..., 3)."""
+        return self.cells(points_ras).interpolate(self.vectors_mm.reshape(-1, 3)).reshape(points_ras.shape)
+
+    def cells(self, points_ras: np.ndarray) -> Cells:
         origin, spacing = self.grid.ijk_to_ras[:3, 3:], self.grid.ijk_to_ras.diagonal()[:3, None]
-        points_ijk = ((points_ras.reshape(-1, 3).T - origin) / spacing).astype(np.float32, order="C")
-        cells = Cells(points_ijk, self.grid.array.shape)
-        return cells.interpolate(self.vectors_mm.reshape(-1, 3)).reshape(points_ras.shape)
+        points_ijk = points_ras.reshape(-1, 3).T.astype(np.float32, order="C")
+        points_ijk -= origin.astype(np.float32)
+        return Cells(np.divide(points_ijk, spacing.astype(np.float32), out=points_ijk), self.grid.array.shape)
+
+    def cropped(self) -> Displacement:
+        """The same on a grid that reaches only two nodes beyond what moves."""
+        if self.moving_ras is None:
+            return self
+        box = grow_box(self.grid.box_around(self.moving_ras), 1, self.grid.array.shape)
+        return Displacement(self.grid.crop(box), np.ascontiguousarray(self.vectors_mm[box]))
 
     @cached_property
     def longest_mm(self) -> float:
         return float(np.sqrt(np.einsum("...i,...i", self.vectors_mm, self.vectors_mm).max()))
 
+    @property
+    def moving(self) -> np.ndarray:
+        """Which nodes move."""
+        return (self.vectors_mm[..., 0] != 0) | (self.vectors_mm[..., 1] != 0) | (self.vectors_mm[..., 2] != 0)
+
     @cached_property
     def moving_ras(self) -> np.ndarray | None:
         """The RAS box outside which nothing moves, or None if nothing does."""
-        box = bounding_box(
-            (self.vectors_mm[..., 0] != 0) | (self.vectors_mm[..., 1] != 0) | (self.vectors_mm[..., 2] != 0)
-        )
+        box = bounding_box(self.moving)
         return None if box is None else self.grid.crop(grow_box(box, 1, self.grid.array.shape)).bounds_ras
 
 
@@ -97,13 +110,15 @@ def moved_labels(layer: Volume, displacement: Displacement, fixed: Collection[in
     return source.with_array(moved).crop(box)
 
 
-def moved_ct(ct: Volume, displacement: Displacement) -> Volume:
-    """The CT on its own grid and of its own type, by trilinear interpolation."""
+def moved_ct(ct: Volume, displacement: Displacement, fixed: np.ndarray | None = None) -> Volume:
+    """The CT on its own grid and of its own type, by trilinear interpolation. Voxels marked in `fixed` stay."""
     if displacement.moving_ras is None:
         return ct
     moved, flat = ct.array.copy(), ct.array.ravel()
     for part, steps in _steps_by_slice(ct, ct.box_around(displacement.moving_ras), displacement):
         moves = np.abs(steps).max(axis=0) > _NEGLIGIBLE_VOXELS
+        if fixed is not None:
+            moves &= ~fixed[part][0]
         steps[0] += np.arange(part[2].start, part[2].stop, dtype=np.float32)
         steps[1] += np.arange(part[1].start, part[1].stop, dtype=np.float32)[:, None]
         steps[2] += part[0].start
