@@ -10,6 +10,7 @@ _SIGMA_PER_FWHM = 0.425
 _BEAM_SPACING_WAVELENGTHS = 2.6
 _APERTURE_WAVELENGTHS = 85.0
 _LENS_FOCUS_WAVELENGTHS = 160.0
+_SKIRTS = {2.4: 0.2, 5.5: 0.025, 14.0: 0.006}  # side lobes: their share of the power by their sigma in beams
 
 
 class Beam:
@@ -19,28 +20,35 @@ class Beam:
         wavelength_mm, depths_mm = probe.wavelength_mm, probe.depths_mm[:, None].astype(np.float32)
         middle_span_mm = float(probe.span_mm(probe.depth_mm / 2))
         self.count = int(np.clip(round(middle_span_mm / (_BEAM_SPACING_WAVELENGTHS * wavelength_mm)), 16, 192))
-        self.directions = probe.directions(centres(self.count)).astype(np.float32)
+        directions = probe.directions(centres(self.count))
+        self.axes = np.array([directions, directions[:, ::-1] * [-1, 1]], np.float32)  # along and across each beam
         self.spacing_mm = (probe.span_mm(depths_mm) / self.count).astype(np.float32)
-        self.step_mm = probe.step_mm
 
-        self.axial_mm = _SIGMA_PER_FWHM * 1.9 * wavelength_mm
+        self.axial_mm = _SIGMA_PER_FWHM * 1.7 * wavelength_mm
         defocus = (depths_mm - probe.focus_mm) / (probe.focus_mm + _APERTURE_WAVELENGTHS * wavelength_mm)
         focused_mm = 2.2 * wavelength_mm + depths_mm / _APERTURE_WAVELENGTHS
         self.lateral_mm = _SIGMA_PER_FWHM * focused_mm * np.hypot(1, 1.2 * defocus)
         lens_defocus = depths_mm / (_LENS_FOCUS_WAVELENGTHS * wavelength_mm) - 1
-        self.slice_mm = _SIGMA_PER_FWHM * 6 * wavelength_mm * np.hypot(1, 0.8 * lens_defocus)
-        self.neighbour_weight = np.exp(-0.5 * (self.spacing_mm / self.lateral_mm) ** 2)
+        self.slice_mm = _SIGMA_PER_FWHM * 7 * wavelength_mm * np.hypot(1, 0.8 * lens_defocus)
 
+        neighbour = np.exp(-0.5 * (self.spacing_mm / self.lateral_mm) ** 2)
+        self._neighbour_weight, self._own_weight = neighbour / (1 + 2 * neighbour), 1 / (1 + 2 * neighbour)
+        self._skirts = np.eye(self.count, dtype=np.float32) * np.float32(1 - sum(_SKIRTS.values()))
+        for sigma, share in _SKIRTS.items():
+            self._skirts += np.float32(share) * self.blur_matrix(sigma)
 
-def add_neighbour_beams(array: np.ndarray, weight: np.ndarray, stride: int = 1) -> np.ndarray:
-    """Each beam plus `weight` times the beams on either side, which lie `stride` columns away."""
-    flat, sums = array.reshape(-1), np.empty_like(array)
-    np.add(flat[: -2 * stride], flat[2 * stride :], out=sums.reshape(-1)[stride:-stride])
-    np.add(array[:, :stride], array[:, stride : 2 * stride], out=sums[:, :stride])
-    np.add(array[:, -stride:], array[:, -2 * stride : -stride], out=sums[:, -stride:])
-    sums *= weight
-    sums += array
-    return sums
+    def blur_matrix(self, sigma_beams: float) -> np.ndarray:
+        return gaussian_weights(np.arange(self.count), np.arange(self.count), sigma_beams)
+
+    def blur_across(self, power: np.ndarray) -> np.ndarray:
+        """Spread echoes by the beam's width at each depth, and by its side lobes. `power` is overwritten."""
+        neighbours = np.empty_like(power)
+        np.add(power.ravel()[:-2], power.ravel()[2:], out=neighbours.ravel()[1:-1])
+        neighbours[:, [0, -1]] = power[:, [0, -1]] + power[:, [1, -2]]
+        neighbours *= self._neighbour_weight
+        power *= self._own_weight
+        power += neighbours
+        return power @ self._skirts
 
 
 def blur_along_beams(array: np.ndarray, sigma_samples: float) -> np.ndarray:

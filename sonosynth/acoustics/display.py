@@ -1,4 +1,4 @@
-"""The scanner's own work: gain, noise, log compression, smoothing and the grey map."""
+"""The scanner's own work: gain, noise, speckle reduction, log compression, smoothing and the grey map."""
 
 from __future__ import annotations
 
@@ -7,41 +7,46 @@ import numpy as np
 from sonosynth.acoustics.beam import Beam, blur_along_beams, gaussian_weights
 from sonosynth.acoustics.settings import ScanSettings
 from sonosynth.acoustics.tissue_table import PER_DB
+from sonosynth.acoustics.transmission import liver_loss_per_step
 from sonosynth.probe.geometry import Probe, centres
 
-_LIVER_LEVEL = 0.5  # of the dynamic range
-_NOISE_DB = -76.0  # against liver at the face
-_CLOSE_NOISE_DB = -27.0  # what the probe's own ringing and the converter leave at every depth
+_LIVER_LEVEL = 0.58  # of the dynamic range
+_NOISE_DB = -72.0  # against liver at the face
+_CLOSE_NOISE_DB = -24.0  # what the converter leaves at every depth
 _MOST_AMPLIFIED_NOISE_DB = -15.0
-_EDGE_FALL_DB = 7.0  # the outermost beams have only half an aperture
-_AXIAL_SMOOTHING_PULSES = 0.95
-_LATERAL_SMOOTHING_BEAMS = 0.55
+_EDGE_FALL_DB = 9.0  # the outermost beams have only part of an aperture
+_SPECKLE_KEPT = 0.5  # speckle reduction mixes each echo with the mean of its surroundings
+_AXIAL_SMOOTHING_PULSES = 0.85
+_LATERAL_SMOOTHING_BEAMS = 0.5
 _NOISE_OFFSETS = 1 << 14
 
 
 class Display:
-    def __init__(self, probe: Probe, beam: Beam, liver_loss_per_step: float, seed: int) -> None:
+    def __init__(self, probe: Probe, beam: Beam, seed: int) -> None:
         # The automatic gain keeps uniform liver equally bright, until it would only be amplifying noise.
-        liver_loss = liver_loss_per_step * (np.arange(probe.samples, dtype=np.float32)[:, None] + 0.5)
+        liver_loss = liver_loss_per_step(probe) * (np.arange(probe.samples, dtype=np.float32)[:, None] + 0.5)
         gain = -np.logaddexp(-liver_loss, np.float32((_NOISE_DB - _MOST_AMPLIFIED_NOISE_DB) * PER_DB))
-        self.depth_response = np.exp(gain - liver_loss)
-        self._noise_power = np.exp(gain + np.float32(_NOISE_DB * PER_DB)) + np.float32(10 ** (_CLOSE_NOISE_DB / 10))
         across = centres(beam.count)
-        self.beam_response = np.exp(-_EDGE_FALL_DB * PER_DB * np.abs(2 * across - 1) ** 3).astype(np.float32)
+        edge_loss = _EDGE_FALL_DB * PER_DB * np.abs(2 * across - 1) ** 2.5
+        self._response = (np.exp(gain - liver_loss - edge_loss) * _SPECKLE_KEPT).astype(np.float32)
+        self._noise_power = np.exp(gain + np.float32(_NOISE_DB * PER_DB)) + np.float32(10 ** (_CLOSE_NOISE_DB / 10))
         count = probe.samples * beam.count + _NOISE_OFFSETS
-        self._noise = np.random.default_rng([seed, 3]).standard_gamma(5, count, np.float32) / np.float32(5)
+        self._noise = np.random.default_rng([seed, 3]).standard_gamma(9, count, np.float32) / np.float32(9)
         self._axial_samples = _AXIAL_SMOOTHING_PULSES * beam.axial_mm / probe.step_mm
         sigma = max(_LATERAL_SMOOTHING_BEAMS / beam.count, 0.4 / probe.rays)
         self._to_rays = gaussian_weights(across, centres(probe.rays), sigma)
 
-    def polar(self, power: np.ndarray, settings: ScanSettings, noise_key: int) -> np.ndarray:
-        """Grey levels (samples, rays) from the echo's power against the liver's, which is overwritten."""
+    def polar(self, mean_power: np.ndarray, speckle: np.ndarray, settings: ScanSettings, noise_key: int) -> np.ndarray:
+        """Grey levels (samples, rays)."""
+        power = speckle + np.float32(1 / _SPECKLE_KEPT - 1)
+        power *= mean_power
+        power *= self._response
         power += self._noise[noise_key % _NOISE_OFFSETS :][: power.size].reshape(power.shape) * self._noise_power
         level = blur_along_beams(np.log(power, out=power), self._axial_samples)
         zones = np.linspace(0, len(level) - 1, len(settings.tgc_db))
         gain_db = settings.gain_db + np.interp(np.arange(len(level)), zones, settings.tgc_db)
-        level *= np.float32(1 / (PER_DB * settings.dynamic_range_db))
-        level += (gain_db / settings.dynamic_range_db + _LIVER_LEVEL).astype(np.float32)[:, None]
-        level.clip(0, 1, out=level)
-        level *= np.sqrt(level * np.float32(255.4**2))  # a gamma of 1.5, which keeps weak echoes dark
+        level *= np.float32(16 / (PER_DB * settings.dynamic_range_db))
+        level += (16 * (gain_db / settings.dynamic_range_db + _LIVER_LEVEL)).astype(np.float32)[:, None]
+        level.clip(0, 15.99, out=level)
+        level *= level  # a gamma of 2, which keeps weak echoes dark; 16 squared is white
         return (level @ self._to_rays).astype(np.uint8)

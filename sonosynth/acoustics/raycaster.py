@@ -1,4 +1,4 @@
-"""The ray-caster: from the surfaces along the beams to a polar image."""
+"""The ray-caster: from the surfaces along the beams to the power of their echoes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sonosynth.acoustics.beam import Beam, add_neighbour_beams, gaussian_weights
-from sonosynth.acoustics.display import Display
+from sonosynth.acoustics.beam import Beam
 from sonosynth.acoustics.reverberation import Reverberation
 from sonosynth.acoustics.speckle import Speckle
 from sonosynth.acoustics.surface_profiles import ECHO_PER_REFLECTED_SHARE, surface_profiles
@@ -16,7 +15,7 @@ from sonosynth.acoustics.tissue_table import PER_DB, column
 from sonosynth.acoustics.transmission import Crossings, Transmission
 from sonosynth.anatomy.surface_map import SurfaceMap, SurfaceSamples
 from sonosynth.editing.pressure import Contact
-from sonosynth.probe.geometry import Probe, centres
+from sonosynth.probe.geometry import Probe
 from sonosynth.probe.lattice import Lattice
 
 _MOTTLE = column("mottle_db", PER_DB)
@@ -24,100 +23,73 @@ _STREAKS = column("streak_db", PER_DB)
 _GLINTS = column("glints")
 _PER_HU = column("db_per_hu", PER_DB)
 _FOLLOWS_CT = (_PER_HU != 0).astype(np.float32)
-_SURFACE_MOTTLE = np.float32(2.2 * PER_DB)
+_SURFACE_MOTTLE = np.float32(2.6 * PER_DB)
 _SURFACE_ROUGHNESS = np.float32(0.12)  # the share of a reflection that spreads widely
-_SIDE_LOBES_DB = -22.0
-_SIDE_LOBE_NODES = 12
-_DEEPEST_SHADOW = np.float32(-40.0)  # e to the power of much less would be a denormal number, and slow
 
 
 @dataclass(frozen=True, eq=False)
 class Echoes:
-    """On the grid of samples by beams. Powers are against uniform liver's."""
+    """On the grid of samples by beams. An echo's power is `mean_power`, against uniform liver's, times `speckle`."""
 
     surfaces: SurfaceSamples
     mean_power: np.ndarray
-    power: np.ndarray  # the same with speckle
+    speckle: np.ndarray
 
 
 class RayCaster:
     def __init__(self, probe: Probe, seed: int) -> None:
         self.beam = beam = Beam(probe)
         self.lattice = Lattice(probe, beam.count)
-        self.speckle = Speckle(probe, beam, seed)
+        self._speckle = Speckle(probe, beam, seed)
         self._textures = Textures(seed)
         self._transmission = Transmission(probe, beam)
-        self._reverberation = Reverberation(probe, beam.count)
-        self.display = Display(probe, beam, self._transmission.liver_loss_per_step, seed)
+        self._reverberation = Reverberation(probe, beam)
         # A surface must be at least a sample thick, or the samples would hit and miss it by turns.
         self._axial_mm2 = np.float32(beam.axial_mm**2 + (0.5 * probe.step_mm) ** 2)
-        self._lateral_mm2 = (0.55 * beam.spacing_mm) ** 2 - self._axial_mm2
+        self._lateral_mm2 = (0.7 * beam.spacing_mm) ** 2 - self._axial_mm2
         self._slice_mm2 = beam.slice_mm**2 - self._axial_mm2
-        self._row_response = self.display.depth_response / (1 + 2 * beam.neighbour_weight)
-        self._speckle_scale = 1 / self.speckle.mean_power
-        across, nodes = centres(beam.count), centres(_SIDE_LOBE_NODES)
-        self._to_side_lobes = gaussian_weights(across, nodes, 0.07) * np.float32(10 ** (_SIDE_LOBES_DB / 10))
-        self._from_side_lobes = gaussian_weights(nodes, across, 0.07)
 
     def cast(self, surfaces: SurfaceMap, contact: Contact, probe_to_ras: np.ndarray, *, walls: bool) -> Echoes:
         axes = probe_to_ras[:3, :3].astype(np.float32)
-        points_mm = contact.rest_ras
-        smooth = self.lattice.spread(
-            np.concatenate(
-                [
-                    surfaces.to_voxels(points_mm),
-                    self.speckle.coordinates(points_mm),
-                    self._textures.coordinates(points_mm, contact.skin_depth_mm),
-                ],
-                axis=-1,
-            )
+        speckle_coordinates, first_patch = self._speckle.coordinates(contact.rest_ras)
+        on_nodes = (
+            surfaces.to_voxels(contact.rest_ras),
+            speckle_coordinates,
+            self._textures.coordinates(contact.rest_ras, contact.skin_depth_mm),
+            self._facing_the_skin(contact)[..., None],
         )
+        smooth = self.lattice.spread(np.concatenate(on_nodes, axis=-1))
         samples = surfaces.sample(smooth[:3])
-        slabs = self.speckle.slabs(smooth[3:6], self.beam.directions @ axes[:, :2].T)
-        mottle, streaks = self._textures.values(smooth[6:])
+        entries = self._speckle.entries(smooth[3:6], first_patch, self.beam.axes @ axes[:, :2].T)
+        mottle, streaks = self._textures.values(smooth[6:12])
+        streaks *= smooth[12]
         facing, sideways, upright = self._squared_normal(samples.slope_ras, axes)
 
         tissues = samples.tissues()
         crossings = Crossings.of(tissues)
         tissues = tissues.astype(np.intp)
-        loss = self._transmission.loss(tissues, crossings, sideways.take(crossings.flat_index))
+        returned = self._transmission.round_trip(tissues, crossings, sideways.take(crossings.flat_index), mottle)
 
-        sideways *= self._lateral_mm2
-        upright *= self._slice_mm2
-        sideways += upright
-        sideways += self._axial_mm2
         profiles = surface_profiles(walls)
-        index = profiles.index(samples.inner, samples.outer, np.sqrt(np.abs(sideways)), samples.depth_mm)
+        index = profiles.index(samples.inner, samples.outer, self._blur_mm(sideways, upright), samples.depth_mm)
+        echo = _scatter(profiles.log_scatter.take(index, mode="clip"), tissues, samples, mottle, streaks)
+        echo += echo * _GLINTS.take(tissues, mode="clip") * self._speckle.glints(entries)
+        echo += _reflection(profiles.reflection.take(index, mode="clip"), tissues, samples, mottle, facing)
 
-        streaks *= _STREAKS.take(tissues, mode="clip")
-        streaks += _MOTTLE.take(tissues, mode="clip") * mottle
-        streaks += profiles.log_scatter.take(index, mode="clip")
-        if samples.ct_detail_hu is not None:
-            streaks += _PER_HU.take(tissues, mode="clip") * samples.ct_detail_hu
-        echo = np.exp(streaks, out=streaks)
-        echo += echo * _GLINTS.take(tissues, mode="clip") * self.speckle.glints(slabs)
-        reflection = profiles.reflection.take(index, mode="clip")
-        reflection *= np.exp(mottle * _SURFACE_MOTTLE)
-        reflection *= facing * (facing * facing * (1 - _SURFACE_ROUGHNESS) + _SURFACE_ROUGHNESS)
-        echo += reflection
-        if samples.ct_detail_hu is not None:
-            echo[1:-1] += _ct_reflection(samples.ct_detail_hu) * _FOLLOWS_CT.take(tissues[1:-1], mode="clip")
+        echo *= returned
+        self._reverberation.add(echo, returned, crossings, mottle)
+        echo *= (contact.coupling @ self.lattice.to_beams) ** 4
+        return Echoes(samples, self.beam.blur_across(echo), self._speckle.power(entries))
 
-        echo *= np.exp(np.maximum(-loss, _DEEPEST_SHADOW))
-        self._reverberation.add(echo, loss, crossings, mottle)
-        echo *= (contact.coupling @ self.lattice.to_beams) ** 4 * self.display.beam_response
-        echo = add_neighbour_beams(echo, self.beam.neighbour_weight)
-        echo *= self._row_response
-        echo += echo @ self._to_side_lobes @ self._from_side_lobes
-        power = self.speckle.power(slabs)
-        power *= self._speckle_scale
-        power *= echo
-        return Echoes(samples, echo, power)
+    def _facing_the_skin(self, contact: Contact) -> np.ndarray:
+        """Sheets that run parallel to the skin echo where the beam crosses them squarely."""
+        cosines = np.diff(contact.skin_depth_mm, axis=0) / np.diff(self.lattice.depths_mm)[:, None]
+        return np.minimum(np.abs(np.concatenate([cosines[:1], cosines])) * 1.1, 1) ** 3
 
     def _squared_normal(self, slope_ras: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The squares of a surface normal's parts along the beam, across the beams and across the slice."""
         x, y, z = (axes.T @ slope_ras.reshape(3, -1)).reshape(slope_ras.shape)
-        sines, cosines = self.beam.directions.T.copy()
+        sines, cosines = self.beam.axes[0].T.copy()
         along = x * sines
         along += y * cosines
         along *= along
@@ -128,14 +100,38 @@ class RayCaster:
         # Smoothing steepens or flattens the slope where a surface curves; a flat slope means that none is near.
         scale = x + z
         scale += np.float32(0.02)
-        np.reciprocal(scale, out=scale)
+        np.divide(1, scale, out=scale)
         x -= along
         return np.multiply(along, scale, out=along), np.multiply(x, scale, out=x), np.multiply(z, scale, out=z)
 
+    def _blur_mm(self, sideways: np.ndarray, upright: np.ndarray) -> np.ndarray:
+        """The pulse's width along each surface's normal. Both arguments are overwritten."""
+        sideways *= self._lateral_mm2
+        upright *= self._slice_mm2
+        sideways += upright
+        sideways += self._axial_mm2
+        return np.sqrt(sideways, out=sideways)
 
-def _ct_reflection(detail_hu: np.ndarray) -> np.ndarray:
-    """Impedance follows 1000 + HU, so a small step in HU reflects (step / 2000) squared."""
-    steps = np.subtract(detail_hu[2:], detail_hu[:-2], dtype=np.float32)
-    steps *= steps
-    steps *= np.float32(ECHO_PER_REFLECTED_SHARE / 2000**2)
-    return steps
+
+def _scatter(
+    log_power: np.ndarray, tissues: np.ndarray, samples: SurfaceSamples, mottle: np.ndarray, streaks: np.ndarray
+) -> np.ndarray:
+    log_power += _STREAKS.take(tissues, mode="clip") * streaks
+    log_power += _MOTTLE.take(tissues, mode="clip") * mottle
+    if samples.ct_detail_hu is not None:
+        log_power += _PER_HU.take(tissues, mode="clip") * samples.ct_detail_hu
+    return np.exp(log_power, out=log_power)
+
+
+def _reflection(
+    square_on: np.ndarray, tissues: np.ndarray, samples: SurfaceSamples, mottle: np.ndarray, facing: np.ndarray
+) -> np.ndarray:
+    square_on *= np.exp(mottle * _SURFACE_MOTTLE)
+    square_on *= facing * (facing * facing * (1 - _SURFACE_ROUGHNESS) + _SURFACE_ROUGHNESS)
+    if samples.ct_detail_hu is not None:
+        # Impedance follows 1000 + HU, so a small step in HU reflects (step / 2000) squared.
+        steps = np.subtract(samples.ct_detail_hu[2:], samples.ct_detail_hu[:-2], dtype=np.float32)
+        steps *= steps
+        steps *= (_FOLLOWS_CT * np.float32(ECHO_PER_REFLECTED_SHARE / 2000**2)).take(tissues[1:-1], mode="clip")
+        square_on[1:-1] += steps
+    return square_on

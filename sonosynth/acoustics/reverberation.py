@@ -1,53 +1,55 @@
-"""What appears behind gas: the mirror image at the diaphragm, repeated lines and a dirty shadow."""
+"""What appears behind a strong reflector: the mirror image at the diaphragm, repeated lines and haze."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from sonosynth.acoustics.beam import gaussian_weights
+from sonosynth.acoustics.beam import Beam
 from sonosynth.acoustics.tissue_table import PER_DB
 from sonosynth.acoustics.transmission import Crossings
 from sonosynth.anatomy.tissues import Tissue, membership
 from sonosynth.probe.geometry import Probe
 
-_HOLDS_AIR = membership(Tissue.GAS, Tissue.LUNG)
-# For bowel gas and for lung. The lung's smooth surface mirrors; bubbles ring.
-_MIRROR_DB = np.array([-17.0, -6.0], np.float32)
-_HAZE_DB = np.array([9.0, 1.0], np.float32)
-_MIRROR_FADE_DB_PER_MM = 0.09
-_HAZE_FADE_DB_PER_MM = 0.36
+# The mirror image and the haze at the surface in dB, and how fast the haze fades in dB/mm. The lung's smooth surface
+# mirrors, bubbles ring, and bone absorbs what it does not reflect.
+_REFLECTORS = {Tissue.LUNG: (-8.0, 3.0, 0.3), Tissue.GAS: (-19.0, 11.0, 0.36), Tissue.BONE: (-26.0, 3.0, 1.3)}
+_REFLECTS = membership(*_REFLECTORS)
+_LOG_POWERS = np.array([_REFLECTORS.get(tissue, (0, 0, 0)) for tissue in Tissue], np.float32) * np.float32(PER_DB)
+_MIRROR_FADE_DB_PER_MM = 0.08
+_LOST_PER_TRIP_DB = 7.0
+_FAINTEST = np.float32(-30.0)
 
 
 class Reverberation:
-    def __init__(self, probe: Probe, beams: int) -> None:
+    def __init__(self, probe: Probe, beam: Beam) -> None:
         self._rows = np.arange(probe.samples, dtype=np.float32)[:, None]
         self._step_mm = probe.step_mm
-        self._smoothing = gaussian_weights(np.arange(beams), np.arange(beams), 1.5)
+        self._smoothing = beam.blur_matrix(2.0)
 
-    def add(self, echo: np.ndarray, loss: np.ndarray, crossings: Crossings, mottle: np.ndarray) -> None:
-        """Add to the echo's power, behind the first air on each beam."""
-        in_air = _HOLDS_AIR[crossings.entered]
-        if not in_air.any():
+    def add(self, echo: np.ndarray, returned: np.ndarray, crossings: Crossings, mottle: np.ndarray) -> None:
+        """Add to the echo's power, behind the first strong reflector on each beam."""
+        reflects = _REFLECTS[crossings.entered]
+        if not reflects.any():
             return
-        rows, beams = np.divmod(crossings.flat_index[in_air], echo.shape[1])
+        rows, beams = np.divmod(crossings.flat_index[reflects], echo.shape[1])
         beams, first = np.unique(beams, return_index=True)
-        rows, is_lung = rows[first], (crossings.entered[in_air][first] == Tissue.LUNG).astype(np.intp)
-        top, left, right = rows.min(), beams[0], beams[-1] + 1
+        rows, top, left, right = rows[first], rows.min(), beams[0], beams[-1] + 1
 
         surface = np.full(right - left, 2 * len(echo), np.float32)
         surface[beams - left] = rows
-        log_mirror, log_haze = np.zeros((2, right - left), np.float32)
-        log_mirror[beams - left] = _MIRROR_DB[is_lung] * PER_DB
+        log_mirror, log_haze, haze_fade = properties = np.zeros((3, right - left), np.float32)
+        properties[:, beams - left] = _LOG_POWERS[crossings.entered[reflects][first]].T
         # Each bubble rings by its own strength, which draws streaks along the beams.
-        log_haze[beams - left] = (_HAZE_DB[is_lung] + 2.5 * mottle[rows, beams]) * PER_DB - loss[rows - 1, beams]
+        log_haze[beams - left] += 3.0 * PER_DB * mottle[rows, beams] + np.log(returned[rows - 1, beams])
+        mirror_fade = np.float32(PER_DB) * (_MIRROR_FADE_DB_PER_MM * self._step_mm + _LOST_PER_TRIP_DB / surface)
 
-        behind = self._rows[top:] - surface
-        # Sound runs to and fro between the air and the probe, so the picture in front repeats, folded.
+        behind = np.maximum(self._rows[top:] - surface, 0)
+        # Sound runs to and fro between the reflector and the probe, so the picture in front repeats, folded.
         trips = self._rows[top:] * (0.5 / surface)
         folded = np.abs(trips - np.rint(trips)) * (2 * surface)
         source = folded.astype(np.int32) * np.int32(echo.shape[1]) + np.arange(left, right, dtype=np.int32)
         ghosts = echo.take(source, mode="clip")
-        ghosts *= np.exp(log_mirror - behind * np.float32(_MIRROR_FADE_DB_PER_MM * PER_DB * self._step_mm))
-        ghosts += np.exp(log_haze - np.abs(behind) * np.float32(_HAZE_FADE_DB_PER_MM * PER_DB * self._step_mm))
+        ghosts *= np.exp(np.maximum(log_mirror - behind * mirror_fade, _FAINTEST))
+        ghosts += np.exp(np.maximum(log_haze - behind * (haze_fade * self._step_mm), _FAINTEST))
         ghosts *= behind > 0
         echo[top:] += ghosts @ self._smoothing[left:right]

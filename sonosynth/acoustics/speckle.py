@@ -1,70 +1,69 @@
 """Speckle that is fixed to the tissue.
 
-Space is cut into cells about a beam wide. Each cell owns a stretch of complex noise that is already blurred by the
-pulse, and a sample reads it at its own distance along the beam from the cell's centre.
+Space is cut into cells as thick as the slice. Each cell owns a patch of complex noise that is already blurred by the
+pulse, and a sample reads it at its own place in the cell, measured along and across the beam.
 """
 
 from __future__ import annotations
 
 import numpy as np
-from scipy import ndimage
 
-from sonosynth.acoustics.beam import Beam, add_neighbour_beams
-from sonosynth.acoustics.textures import SKEW, ring_index
+from sonosynth.acoustics.beam import Beam
+from sonosynth.acoustics.noise_rings import SKEW, ring_index, smooth_ring
 from sonosynth.probe.geometry import Probe
 
-LOOKS = 2
-"""Independent images that are averaged, as a scanner's compounding does."""
-
-_TABLE_SIZE = 1 << 16
-_CELL_WAVELENGTHS = 4.2
-_SLABS_PER_CELL = 10
-_STRIDES = np.array([29, 1171, 4703], np.float32)
-_GLINT_POWER = 3
+_RING_SIZE = 1 << 16
+_CELL_WAVELENGTHS = 7.0
+_CELL_STRIDES = np.array([1427, 9187, 23663])
+_PATCH_STRIDES = np.array([1, 47])  # along and across the beam
+_ENTRIES_PER_SIGMA = 1.4
+_GLINT_POWER = 3.0
 
 
 class Speckle:
     def __init__(self, probe: Probe, beam: Beam, seed: int) -> None:
         self._cell_mm = _CELL_WAVELENGTHS * probe.wavelength_mm
-        noise = np.random.default_rng([seed, 2]).standard_normal((_TABLE_SIZE, 2 * LOOKS + 2), np.float32)
-        noise = ndimage.gaussian_filter1d(noise, beam.axial_mm / self._cell_mm * _SLABS_PER_CELL, axis=0, mode="wrap")
-        noise /= noise.std()
-        # One 16-byte item for each slab, so that one look-up fetches both looks.
-        self._amplitudes = np.ascontiguousarray(noise[:, : 2 * LOOKS]).view(np.complex128).ravel()
-        glints = (noise[:, -2:] ** 2).sum(axis=1) ** _GLINT_POWER
+        self._entries_along = np.float32(self._cell_mm / beam.axial_mm * _ENTRIES_PER_SIGMA)
+        self._entries_across = self._cell_mm / beam.lateral_mm * _ENTRIES_PER_SIGMA
+        rng = np.random.default_rng([seed, 2])
+        self._power = _rayleigh_power(rng, _ENTRIES_PER_SIGMA, _ENTRIES_PER_SIGMA)
+        glints = _rayleigh_power(rng, 1.3 * _ENTRIES_PER_SIGMA, 4 * _ENTRIES_PER_SIGMA) ** _GLINT_POWER
         self._glints = glints / glints.mean() - 1
-        self._weight = beam.neighbour_weight
-        # Neighbouring beams often share a cell, and then add up coherently.
-        next_to, next_but_one = (
-            np.maximum(1 - beams * beam.spacing_mm / (1.73 * self._cell_mm), 0) ** 2.7 for beams in (1, 2)
-        )
-        self.mean_power = 2 * LOOKS * (1 + 2 * self._weight**2 * (1 + next_but_one) + 4 * self._weight * next_to)
 
-    def coordinates(self, points_mm: np.ndarray) -> np.ndarray:
-        return points_mm @ (SKEW / np.float32(self._cell_mm))
+    def coordinates(self, points_mm: np.ndarray) -> tuple[np.ndarray, int]:
+        """Smooth coordinates counted from the first point's cell, so that float32 holds them, and that cell's patch."""
+        cells = points_mm @ (SKEW / np.float32(self._cell_mm))
+        first = np.rint(cells[0, 0])
+        return cells - first, int(first.astype(np.int64) @ _CELL_STRIDES) % _RING_SIZE
 
-    def slabs(self, coordinates: np.ndarray, directions_ras: np.ndarray) -> np.ndarray:
-        """Indices for `amplitudes` and `glints`, from coordinates (3, samples, beams), which are overwritten."""
+    def entries(self, coordinates: np.ndarray, first_patch: int, beam_axes_ras: np.ndarray) -> np.ndarray:
+        """Indices for `power` and `glints`, from coordinates (3, samples, beams), which are overwritten.
+
+        `beam_axes_ras` (2, beams, 3) holds each beam's direction and the direction across it.
+        """
         cells = np.rint(coordinates)
         coordinates -= cells
-        coordinates *= (directions_ras @ (SKEW * _SLABS_PER_CELL)).T[:, None]
-        positions = (_STRIDES @ cells.reshape(3, -1)).reshape(cells.shape[1:])
-        along_beam = coordinates[0] + coordinates[1]
-        along_beam += coordinates[2]
-        positions += np.rint(along_beam, out=along_beam)
-        return ring_index(positions, _TABLE_SIZE)
+        along, across = np.einsum("csb,acb->asb", coordinates, (beam_axes_ras @ SKEW).transpose(0, 2, 1).copy())
+        along *= self._entries_along
+        across *= self._entries_across
+        positions = np.rint(across, out=across)
+        positions *= np.float32(_PATCH_STRIDES[1])
+        positions += np.rint(along, out=along)
+        positions += (_CELL_STRIDES.astype(np.float32) @ cells.reshape(3, -1)).reshape(positions.shape)
+        positions += np.float32(first_patch)
+        return ring_index(positions, _RING_SIZE)
 
-    def glints(self, slabs: np.ndarray) -> np.ndarray:
-        """Sparse, strong scatterers: zero on average, and never below -1."""
-        return self._glints.take(slabs, mode="clip")
+    def power(self, entries: np.ndarray) -> np.ndarray:
+        """The square of a Rayleigh envelope: 1 on average."""
+        return self._power.take(entries, mode="clip")
 
-    def amplitudes(self, slabs: np.ndarray) -> np.ndarray:
-        """Real and imaginary parts of each look (samples, beams, 2 * LOOKS), blurred across the beams."""
-        parts = self._amplitudes.take(slabs, mode="clip").view(np.float32)
-        return add_neighbour_beams(parts, self._weight, 2 * LOOKS).reshape(*slabs.shape, -1)
+    def glints(self, entries: np.ndarray) -> np.ndarray:
+        """Sparse, strong scatterers: 0 on average, and never below -1."""
+        return self._glints.take(entries, mode="clip")
 
-    def power(self, slabs: np.ndarray) -> np.ndarray:
-        """The looks' summed power, whose average is `mean_power`."""
-        parts = self.amplitudes(slabs)
-        parts *= parts
-        return (parts.reshape(-1, 2 * LOOKS) @ np.ones(2 * LOOKS, np.float32)).reshape(slabs.shape)
+
+def _rayleigh_power(rng: np.random.Generator, sigma_along: float, sigma_across: float) -> np.ndarray:
+    real, imaginary = (
+        smooth_ring(rng, _RING_SIZE, _PATCH_STRIDES, [([sigma_along, sigma_across], 1.0)]) for _ in range(2)
+    )
+    return (real**2 + imaginary**2) / 2

@@ -17,7 +17,7 @@ from sonosynth.anatomy.tissues import BOWEL, Tissue
 
 T = Tissue
 
-ECHO_PER_REFLECTED_SHARE = 1400.0
+ECHO_PER_REFLECTED_SHARE = 2600.0
 """A perfect mirror's echo against the liver's, at the pulse length of a 3.5 MHz probe."""
 
 _BLUR_STEP_MM = 0.2
@@ -25,9 +25,9 @@ _BLUR_LEVELS = 8
 _STEPS_PER_MM = 8
 _DEPTHS_MM = (np.arange(-28, 44) + 0.5) / _STEPS_PER_MM
 _REFERENCE_BLUR_MM = 0.5
-_MOST_REFLECTED = 0.45  # gas and lung are rough, and send the rest of what they reflect elsewhere
+_MOST_REFLECTED = 0.25  # gas and lung are rough, and send the rest of what they reflect elsewhere
 _MIXING_POWER = 0.3  # mixing echoes by their power would let every bright tissue swell into its neighbour
-_HALO_MM, _HALO_DB = 3.2, -11.0
+_HALO_MM, _HALO_DB = 3.8, -8.0
 _SUBMUCOSA_DB = 11.0
 _SEAMLESS = (T.AIR, T.UNSCANNED)
 

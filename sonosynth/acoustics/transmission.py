@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sonosynth.acoustics.beam import Beam, gaussian_weights
+from sonosynth.acoustics.beam import Beam
 from sonosynth.acoustics.tissue_table import MEDIA, PER_DB, column, reflected_share
 from sonosynth.anatomy.linings import pair_numbers
 from sonosynth.anatomy.tissues import Tissue, membership
@@ -17,9 +17,13 @@ T = Tissue
 _MOST_LOST_DB = 9.0  # at one interface; the medium beyond takes the rest, so that a speck of gas leaves a weak shadow
 _EDGE_SHADOW_DB = 7.0
 _REFRACTS = membership(T.GALLBLADDER, T.CYST, T.FLUID, T.ANEURYSM, T.THROMBUS)
-_SURFACE_ECHO_WAVELENGTHS = 2.5
+_SURFACE_ECHO_WAVELENGTHS = 3.5
 _NEAR_FIELD_WAVELENGTHS = 75.0
-_APERTURE_BEAMS = 4.5
+_APERTURE_BEAMS = 6.0
+_SHADOW_EDGE_BEAMS = 1.3
+_ABERRATION_DB = 2.6
+_ENHANCEMENT_KEPT = 0.6  # a beam that crosses fluid is also bent out of focus
+_DEEPEST_LOSS = 30.0  # e to the power of much less would soon be a denormal number, and slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +41,19 @@ class Crossings:
         return cls(after, tissues.take(before), tissues.take(after))
 
 
+def liver_loss_per_step(probe: Probe) -> float:
+    return MEDIA[T.LIVER].attenuation_db_cm_mhz * _loss_per_step_and_unit(probe)
+
+
+def _loss_per_step_and_unit(probe: Probe) -> float:
+    return 2 * probe.frequency_mhz * probe.step_mm / 10 * PER_DB
+
+
 class Transmission:
     """Losses are natural logarithms of round-trip power, beyond what the same depth of liver would cost."""
 
     def __init__(self, probe: Probe, beam: Beam) -> None:
-        per_step = 2 * probe.frequency_mhz * probe.step_mm / 10 * PER_DB
-        self.liver_loss_per_step = MEDIA[T.LIVER].attenuation_db_cm_mhz * per_step
-        self._step_loss = column("attenuation_db_cm_mhz", per_step) - np.float32(self.liver_loss_per_step)
+        self._step_loss = column("attenuation_db_cm_mhz", _loss_per_step_and_unit(probe)) - liver_loss_per_step(probe)
         impedances = column("impedance_mrayl")
         crossing = np.minimum(-2 * np.log1p(-reflected_share(impedances[:, None], impedances)), _MOST_LOST_DB * PER_DB)
         crossing[T.AIR] = 0  # gel; `Contact.coupling` accounts for real gaps
@@ -55,21 +65,36 @@ class Transmission:
         self._lag = max(round(_SURFACE_ECHO_WAVELENGTHS * probe.wavelength_mm / probe.step_mm), 1)
         near_mm = _NEAR_FIELD_WAVELENGTHS * probe.wavelength_mm
         self._near_row = min(round(near_mm / probe.step_mm), probe.samples - 1)
-        beyond_mm = probe.depths_mm[self._near_row :, None] - probe.depths_mm[self._near_row]
-        self._softening = (1 - np.exp(-beyond_mm / (0.35 * near_mm))).astype(np.float32)
-        beams = np.arange(beam.count)
-        self._aperture = gaussian_weights(beams, beams, _APERTURE_BEAMS)
+        rise = np.clip((probe.depths_mm[:, None] - 0.5 * near_mm) / near_mm, 0, 1)
+        self._softening = (rise * (2 - rise)).astype(np.float32)
+        self._aperture = beam.blur_matrix(_APERTURE_BEAMS)
+        self._beam_width = beam.blur_matrix(_SHADOW_EDGE_BEAMS)
 
-    def loss(self, tissues: np.ndarray, crossings: Crossings, sideways: np.ndarray) -> np.ndarray:
-        """`sideways` is the squared share of each crossing's normal that points across the beams."""
+    def round_trip(
+        self, tissues: np.ndarray, crossings: Crossings, sideways: np.ndarray, mottle: np.ndarray
+    ) -> np.ndarray:
+        """The share of the power that returns from each sample, against the liver's share.
+
+        `sideways` is the square of the part of each crossing's normal that points across the beams.
+        """
         steps = np.zeros((len(tissues) + self._lag, tissues.shape[1]), np.float32)
         self._step_loss.take(tissues, mode="clip", out=steps[self._lag :])
         pairs = pair_numbers(crossings.left, crossings.entered)
-        at_crossings = self._crossing_loss[pairs] + self._edge_loss[pairs] * np.minimum(sideways, 1) ** 5
+        at_crossings = self._crossing_loss[pairs] + self._edge_loss[pairs] * sideways**5
         steps[self._lag :].reshape(-1)[crossings.flat_index] += at_crossings
         loss = np.cumsum(steps[: len(tissues)], axis=0)
-        # The aperture sees around what lies close to it, so a rib's shadow has soft edges.
-        near = loss[self._near_row]
-        one_way = np.exp(-0.5 * np.minimum(near, 60)) @ self._aperture
-        loss[self._near_row :] += self._softening * (-2 * np.log(one_way) - near)
-        return loss
+
+        # The aperture sees around what lies close to it, so a rib's shadow has soft edges. An uneven wall bends the
+        # beams, which draws faint bands through everything below.
+        near = loss[self._near_row].copy()
+        uneven = mottle[self._near_row // 3 : self._near_row + 1].mean(axis=0) * np.float32(_ABERRATION_DB * PER_DB)
+        softened = uneven @ self._aperture - 2 * np.log(np.exp(-0.5 * np.minimum(near, 60)) @ self._aperture)
+        loss += self._softening * softened
+        loss[self._near_row :] -= self._softening[self._near_row :] * near
+        loss[: self._near_row] *= 1 - self._softening[: self._near_row]
+
+        np.maximum(loss, loss * np.float32(_ENHANCEMENT_KEPT), out=loss)
+        loss.clip(-_DEEPEST_LOSS, _DEEPEST_LOSS, out=loss)
+        loss *= np.float32(-0.5)
+        one_way = np.exp(loss, out=loss) @ self._beam_width
+        return np.multiply(one_way, one_way, out=one_way)

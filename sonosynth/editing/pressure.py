@@ -15,9 +15,9 @@ LARGEST_PRESSURE_MM = 30.0
 _GEL_MM = (3.0, 6.0)  # the probe couples fully up to the first gap at its nearest point, and not beyond the second
 _BULGE_MM = (15.0, 22.0)  # the same for each part of the face: skin rises around a probe that rests on it
 _BURIED_MM = (40.0, 60.0)  # a probe placed this deep is not pressing on the skin, and scans from where it is
-_REACH_MM = 30.0
+_REACH_MM = 40.0
 _BONE_MARGIN_MM = 2.0
-_BONE_HOLD_MM = 20.0
+_BONE_HOLD_MM = 10.0
 _THINNEST_OVER_BONE_MM = 6.0
 
 
@@ -54,12 +54,16 @@ def contact(anatomy: Anatomy, nodes_ras: np.ndarray, directions_ras: np.ndarray,
     rows = int(np.searchsorted(depths_mm, reach_mm.max())) + 1
     bone_mm = np.maximum(value_at(anatomy.bone_distance_mm, nodes_ras[:rows]) - _BONE_MARGIN_MM, 0)
     held = bone_mm / np.clip(bone_mm[0], 1e-3, _BONE_HOLD_MM + np.maximum(-dent_mm, 0))
-    give = np.minimum.accumulate(np.minimum(held, np.maximum(1 - depths_mm[:rows, None] / reach_mm, 0)))
+    give = np.minimum.accumulate(np.minimum(held, _wall_bends_whole(depths_mm[:rows, None] / reach_mm)))
     shift_mm = give * np.minimum(dent_mm, 6 * bone_mm[0])
     rest_ras = nodes_ras.copy()
     rest_ras[:rows] -= shift_mm[..., None] * directions_ras
     skin_mm[:rows] -= shift_mm * rise
     return Contact(rest_ras, skin_mm, coupling)
+
+
+def _wall_bends_whole(share_of_reach: np.ndarray) -> np.ndarray:
+    return np.maximum(1 - share_of_reach**2, 0) ** 2
 
 
 def _fade(value: np.ndarray | float, limits: tuple[float, float]) -> np.ndarray:

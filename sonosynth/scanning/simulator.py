@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sonosynth.acoustics.display import Display
 from sonosynth.acoustics.raycaster import Echoes, RayCaster
 from sonosynth.acoustics.settings import ScanSettings
 from sonosynth.anatomy.anatomy import Anatomy
@@ -25,7 +26,11 @@ MOST_VIEWS = 100_000
 Motion = Callable[[np.ndarray], np.ndarray]
 """From points (..., 3) in the moving patient to where their tissue lies at rest."""
 
-_ray_caster = lru_cache(maxsize=4)(RayCaster)
+
+@lru_cache(maxsize=4)
+def _scanner(probe: Probe, seed: int) -> tuple[RayCaster, Display]:
+    caster = RayCaster(probe, seed)
+    return caster, Display(probe, caster.beam, seed)
 
 
 class Simulator:
@@ -50,7 +55,7 @@ class Simulator:
         pose, echoes, coupled = self._cast(probe_to_ras, motion, pressure_mm)
         # Electronic noise is not fixed to the tissue, but a still probe must give a still picture.
         noise_key = zlib.crc32(pose.astype(np.float32).tobytes())
-        polar = _ray_caster(self.probe, self.seed).display.polar(echoes.power, self.settings, noise_key)
+        polar = _scanner(self.probe, self.seed)[1].polar(echoes.mean_power, echoes.speckle, self.settings, noise_key)
         return Frame(polar, self.probe, pose, echoes.surfaces, coupled=coupled, walls=self.anatomy.detail)
 
     def echoes(self, probe_to_ras: ArrayLike) -> Echoes:
@@ -80,7 +85,7 @@ class Simulator:
     def _cast(
         self, probe_to_ras: ArrayLike, motion: Motion | None, pressure_mm: float
     ) -> tuple[np.ndarray, Echoes, bool]:
-        caster, pose = _ray_caster(self.probe, self.seed), checked_pose(probe_to_ras)
+        caster, pose = _scanner(self.probe, self.seed)[0], checked_pose(probe_to_ras)
         lattice = caster.lattice
         if pressure_mm:
             pose = pressed_pose(self.anatomy, pose, lattice.nodes_ras(pose)[0], pressure_mm)

@@ -15,10 +15,24 @@ from sonosynth.scanning.windows import Aims, Windows, try_aims, unit
 
 _RIGHT, _HEAD = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
 _FIRST_TRIES = 900
-_ROUNDS = (1.0, 0.6, 0.3)  # each tries smaller changes to the best aims so far
-_KEPT, _CHANGES = 8, 20
 _TRIES_PER_RANDOM_VIEW = 60
-_RANDOM_ATTEMPTS = 30
+_RANDOM_ATTEMPTS = 8
+_CLEAR_ENOUGH = 0.25
+
+Score = Callable[[Windows], np.ndarray]
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Each round keeps the best aims so far and tries changes to them."""
+
+    change_sizes: tuple[float, ...]
+    kept: int
+    changes: int
+    twist: float
+
+
+_QUICK_SEARCH = _Search((1.0, 0.6), 2, 12, 1.0)
 
 
 @dataclass(frozen=True)
@@ -95,16 +109,20 @@ def random_views(anatomy: Anatomy, count: int, through: str, seed: int) -> list[
 
 
 def _random_view(anatomy: Anatomy, target: Target, organ: str, rng: np.random.Generator) -> np.ndarray:
-    best_score, best_pose = 0.0, None
+    def score(windows: Windows) -> np.ndarray:
+        from_the_front = np.exp(-windows.poses[:, 1, 1])
+        return windows.quality * windows.reach * np.sqrt(windows.seen_mm2) * from_the_front
+
+    best_clarity, best_pose = 0.0, None
     for _ in range(_RANDOM_ATTEMPTS):
         targets_ras = np.tile(rng.choice(target.inside_ras), (_TRIES_PER_RANDOM_VIEW, 1))
-        aims = Aims(targets_ras, _around_the_trunk(len(targets_ras), rng), rng.normal(size=targets_ras.shape))
-        windows = try_aims(anatomy, aims, target.tissues)
-        clear = windows.quality * windows.reach * (windows.seen_mm2 > 0)
-        chosen = (clear * windows.seen_mm2 * np.exp(-windows.poses[:, 1, 1])).argmax()
-        if clear[chosen] > best_score:
-            best_score, best_pose = clear[chosen], windows.poses[chosen].copy()
-        if best_score > 0.35:
+        aims = Aims(targets_ras, _around_the_trunk(len(targets_ras), rng), unit(rng.normal(size=targets_ras.shape)))
+        windows = _improved(anatomy, aims, target.tissues, score, _QUICK_SEARCH, rng)
+        chosen = score(windows).argmax()
+        clarity = windows.quality[chosen] * windows.reach[chosen] * (windows.seen_mm2[chosen] > 0)
+        if clarity > best_clarity:
+            best_clarity, best_pose = clarity, windows.poses[chosen].copy()
+        if best_clarity > _CLEAR_ENOUGH:
             break
     if best_pose is None:
         raise _no_window(f"the {organ.replace('-', ' ')}")
@@ -114,25 +132,26 @@ def _random_view(anatomy: Anatomy, target: Target, organ: str, rng: np.random.Ge
 
 
 def _best_pose(
-    anatomy: Anatomy,
-    aims: Aims,
-    wanted: tuple[Tissue, ...],
-    score: Callable[[Windows], np.ndarray],
-    twist: float,
-    what: str,
+    anatomy: Anatomy, aims: Aims, wanted: tuple[Tissue, ...], score: Score, twist: float, what: str
 ) -> np.ndarray:
-    rng = np.random.default_rng(1)
-    windows = try_aims(anatomy, aims, wanted)
-    for size in _ROUNDS:
-        best = aims.pick(np.argsort(score(windows))[-_KEPT:].repeat(_CHANGES))
-        changes = size * rng.normal(size=(2, *best.outwards.shape))
-        changes[:, ::_CHANGES] = 0
-        aims = Aims(best.targets_ras, unit(best.outwards) + 0.12 * changes[0], best.markers + 0.4 * twist * changes[1])
-        windows = try_aims(anatomy, aims, wanted)
+    windows = _improved(anatomy, aims, wanted, score, _Search((1.0, 0.6, 0.3), 8, 20, twist), np.random.default_rng(1))
     scores = score(windows)
     if not scores.max() > 0:
         raise _no_window(what)
     return windows.poses[scores.argmax()].copy()
+
+
+def _improved(
+    anatomy: Anatomy, aims: Aims, wanted: tuple[Tissue, ...], score: Score, search: _Search, rng: np.random.Generator
+) -> Windows:
+    windows = try_aims(anatomy, aims, wanted)
+    for size in search.change_sizes:
+        best = aims.pick(np.argsort(score(windows))[-search.kept :].repeat(search.changes))
+        tilts, twists = changes = size * rng.normal(size=(2, *best.outwards.shape))
+        changes[:, :: search.changes] = 0
+        aims = Aims(best.targets_ras, unit(best.outwards) + 0.12 * tilts, best.markers + 0.4 * search.twist * twists)
+        windows = try_aims(anatomy, aims, wanted)
+    return windows
 
 
 def _around_the_trunk(count: int, rng: np.random.Generator) -> np.ndarray:

@@ -20,12 +20,12 @@ _ACROSS = centres(15)
 _FAN_MM = Probe().points_mm(_DEPTHS_MM[:, None], _ACROSS).astype(np.float32)
 _AREAS_MM2 = (np.gradient(_DEPTHS_MM) * Probe().span_mm(_DEPTHS_MM) / len(_ACROSS))[:, None]
 _WORTH = np.interp(_DEPTHS_MM, [110, 150, 165], [1, 0.4, 0.02])[:, None] * (1.2 - np.abs(_ACROSS - 0.5))
-_USUAL_ROWS = int(np.searchsorted(_DEPTHS_MM, 110))
+_WALL_ROWS, _USUAL_ROWS = np.searchsorted(_DEPTHS_MM, [55, 150])
 _OUTWARD_MM = np.arange(0, 300, 10, dtype=np.float32)
 
 _PASSES = np.ones(len(Tissue), np.float32)
 _PASSES[[T.BONE, T.LUNG, T.GAS, T.UNSCANNED, T.CARTILAGE]] = 0.1, 0.1, 0.25, 0.6, 0.9
-_PASSES[[T.COLON, T.STOMACH, T.SMALL_BOWEL, T.MUSCLE]] = 0.9, 0.96, 0.97, 0.985
+_PASSES[[T.COLON, T.STOMACH, T.SMALL_BOWEL, T.MUSCLE]] = 0.9, 0.96, 0.97, 0.993
 _IS_MISSING = membership(T.UNSCANNED)
 
 
@@ -57,8 +57,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def try_aims(anatomy: Anatomy, aims: Aims, wanted: tuple[Tissue, ...]) -> Windows:
     poses, distances_mm = _poses_on_skin(anatomy, aims)
-    squareness = (inward_normals(anatomy, poses[:, :3, 3]) * poses[:, :3, 1]).sum(axis=1)
-    rocking = (inward_normals(anatomy, poses[:, :3, 3]) * poses[:, :3, 0]).sum(axis=1)
+    rocking, squareness = np.einsum("nr,nra->an", inward_normals(anatomy, poses[:, :3, 3]), poses[:, :3, :2])
     # A rocked probe lifts one end off the skin; a fanned one does not.
     comfort = np.interp(squareness, [0.55, 0.95], [0, 1]) * np.exp(-((rocking / 0.3) ** 2)) * (distances_mm > 0)
     quality, reach, seen_mm2 = np.zeros((3, len(poses)))
@@ -67,9 +66,9 @@ def try_aims(anatomy: Anatomy, aims: Aims, wanted: tuple[Tissue, ...]) -> Window
     points_ras = _FAN_MM.reshape(-1, 2) @ axes[..., :2].transpose(0, 2, 1) + axes[:, None, :, 3]
     tissues = anatomy.surfaces.tissue_at(points_ras).reshape(len(usable), *_FAN_MM.shape[:2])
     beam = np.cumprod(_PASSES[tissues], axis=1)
-    missing = _IS_MISSING[tissues[:, : _USUAL_ROWS + 8]].mean(axis=(1, 2))
-    openness = beam[:, : _USUAL_ROWS // 2 + 6][:, -1].mean(axis=1)
-    quality[usable] = comfort[usable] * (0.1 + 0.9 * openness) * np.exp(-5 * missing)
+    missing = _IS_MISSING[tissues[:, :_USUAL_ROWS]].mean(axis=(1, 2))
+    openness = beam[:, _WALL_ROWS] @ _WORTH[0] / _WORTH[0].sum()
+    quality[usable] = comfort[usable] * (0.03 + 0.97 * openness**3) * np.exp(-5 * missing)
     before_target = np.clip(np.searchsorted(_DEPTHS_MM, distances_mm[usable]) - 2, 0, len(_DEPTHS_MM) - 1)
     middle = len(_ACROSS) // 2
     central = beam[np.arange(len(usable)), before_target, middle - 1 : middle + 2]
