@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from sonosynth.editing.breathing import DEFAULT_DEPTH_MM
     from sonosynth.editing.breathing_states import DEFAULT_STATES, breathing_states, require_cycle
+    from sonosynth.editing.packing import with_lesions_packed
     from sonosynth.images.outputs import atomic_path, refuse_replacing
     from sonosynth.images.writing import write_segmentation, write_volume
 
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
                 with atomic_path(path) as partial:
                     shutil.copyfile(source, partial)
             continue
-        write_segmentation(state.segmentation, paths[number][0])
+        write_segmentation(with_lesions_packed(state.segmentation), paths[number][0])
         if state.ct is not None:
             write_volume(state.ct, paths[number][1])
     if older := sorted(path.name for path in set(folder.iterdir()) - wanted if _STATE_FILE.fullmatch(path.name)):

@@ -77,6 +77,7 @@ def _add(arguments: argparse.Namespace) -> None:
     from sonosynth.editing.lesion_ct import matching_ct
     from sonosynth.editing.lesion_settings import LESION_KINDS
     from sonosynth.editing.lesions import add_lesion, add_lesions
+    from sonosynth.editing.packing import with_lesions_packed
     from sonosynth.images.writing import write_segmentation, write_volume
 
     settings_class = LESION_KINDS[arguments.kind]
@@ -97,7 +98,7 @@ def _add(arguments: argparse.Namespace) -> None:
         matching = None if ct is None else matching_ct(ct, edited, lesions)
     except InputError as error:
         raise InputError(f"{arguments.labels}: {error}") from None
-    write_segmentation(edited, arguments.output)
+    write_segmentation(with_lesions_packed(edited), arguments.output)
     if matching is not None:
         write_volume(matching, ct_output)
     for note in dict.fromkeys(note for edit in edits for note in edit.notes):

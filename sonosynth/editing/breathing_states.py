@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.anatomy.label_map import DRAWN_VOXEL_TAG, GENERATED_TAG, organ_segments
 from sonosynth.anatomy.tissues import LESIONS, Tissue
 from sonosynth.editing.breathing import DEFAULT_DEPTH_MM, Breathing, require_depth, require_model
-from sonosynth.editing.grids import cropped_to_content, lattice_over, pasted, segments_of, tissue_mask
+from sonosynth.editing.grids import cropped_to_content, lattice_over, pasted, segments_of, tissue_mask, widened
 from sonosynth.editing.lesion_records import LESION_TAG
 from sonosynth.editing.pushing import PUSHED_TAG
 from sonosynth.editing.refinement import drawn_voxel_tag
@@ -111,13 +113,20 @@ def with_generated(anatomy: Anatomy) -> Segmentation:
     if any(GENERATED_TAG in segment.tags for segment in given.segments):
         return given
     generated = anatomy.generated_segments()
-    layer, segments = generated.layers[0], generated.segments
+    layer = cropped_to_content(generated.layers[0]) or generated.layers[0]
+    tags = {}
     if organs := organ_segments(given):
-        lattice = given.layers[organs[0][0].layer]
-        # A file keeps all layers on the finest one's grid, which should stay that of the input.
-        if lattice.voxel_mm3 >= 0.99 * layer.voxel_mm3:
-            layer = resample_nearest(layer, lattice_over(lattice, (cropped_to_content(layer) or layer).bounds_ras))
-            tags = {DRAWN_VOXEL_TAG: drawn_voxel_tag(layer)}
-            segments = tuple(replace(segment, tags={**segment.tags, **tags}) for segment in segments)
-    added = tuple(replace(segment, layer=len(given.layers)) for segment in segments)
-    return Segmentation((*given.layers, cropped_to_content(layer) or layer), (*given.segments, *added))
+        layer = _fitted(layer, given.layers[organs[0][0].layer])
+        tags = {DRAWN_VOXEL_TAG: drawn_voxel_tag(layer)}
+    added = tuple(replace(each, layer=len(given.layers), tags={**each.tags, **tags}) for each in generated.segments)
+    return Segmentation((*given.layers, layer), (*given.segments, *added))
+
+
+def _fitted(layer: Volume, labels: Volume) -> Volume:
+    """A file keeps all layers on one grid that covers them, which should be the input's wherever that can be."""
+    voxel_mm = layer.spacing_mm.max()
+    overhang_mm = (layer.bounds_ras - labels.bounds_ras) * [[-1], [1]]
+    is_slight = (overhang_mm > 0.01) & (overhang_mm <= 1.01 * voxel_mm)
+    if labels.voxel_mm3 < 0.99 * layer.voxel_mm3:
+        return layer.crop(layer.box_around(np.where(is_slight, widened(layer.bounds_ras, -voxel_mm), layer.bounds_ras)))
+    return resample_nearest(layer, lattice_over(labels, np.where(is_slight, labels.bounds_ras, layer.bounds_ras)))

@@ -78,11 +78,7 @@ def add_lesion(
         title = "Gallstone" if (kind_of(settings), host.tissue) == ("stone", Tissue.GALLBLADDER) else None
         parts = [(title or f"{host.tissue.label} {kind_of(settings)}".capitalize(), _tissue(settings))]
         drawing = _Drawing(segmentation, layer, parts, settings, centre_ras, host.lattice, {})
-    taken = {lesion.recipe.number for lesion in list_lesions(segmentation) if lesion.recipe}
-    number = next(
-        n for n in count(1) if n not in taken and all(f"{part} {n}" not in names for part, _ in drawing.parts)
-    )
-    edit = _with_drawing(drawing, name, seed, number)
+    edit = _with_drawing(drawing, name, seed)
     return replace(edit, notes=(*edit.notes, *_notes(drawing, settings, point)))
 
 
@@ -186,7 +182,7 @@ def _draw_aneurysm(segmentation: Segmentation, settings: Aneurysm, at_ras: np.nd
     return _Drawing(pushed, layer, parts, settings, at_ras, lattice, {PUSHED_TAG: record})
 
 
-def _with_drawing(drawing: _Drawing, name: str | None, seed: int, number: int) -> LesionEdit:
+def _with_drawing(drawing: _Drawing, name: str | None, seed: int) -> LesionEdit:
     segmentation, notes = drawing.segmentation, []
     layer = cropped_to_content(drawing.layer)
     assert layer is not None, "a lesion is several voxels wide, and was checked to fit"
@@ -195,10 +191,13 @@ def _with_drawing(drawing: _Drawing, name: str | None, seed: int, number: int) -
         segmentation = with_drawn_voxels(segmentation)
         sizes = " x ".join(f"{size:.2g}" for size in layer.spacing_mm)
         notes.append(f"The labels' voxels are too coarse for this size: the lesion is drawn in voxels of {sizes} mm.")
+    number = 1 + max((lesion.recipe.number for lesion in list_lesions(segmentation) if lesion.recipe), default=0)
+    names = {segment.name for segment in segmentation.segments}
+    suffix = next(n for n in count(1) if all(f"{title} {n}" not in names for title, _ in drawing.parts))
     recipe = Recipe(drawing.settings, tuple(drawing.at_ras.tolist()), int(seed), number, volume_mm3([layer]))
     segments = tuple(
         Segment(
-            name if name is not None and value == 1 else f"{title} {number}",
+            name if name is not None and value == 1 else f"{title} {suffix}",
             value,
             len(segmentation.layers),
             (tissue.color[0] / 255, tissue.color[1] / 255, tissue.color[2] / 255),
