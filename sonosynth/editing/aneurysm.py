@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,9 @@ from sonosynth.anatomy.tissues import Tissue
 from sonosynth.editing.centre_line import CentreLine, trace_centre_line
 from sonosynth.editing.grids import (
     around,
+    cropped_to_content,
     depth_mm,
+    interpolated,
     lattice_over,
     overview,
     segments_of,
@@ -26,12 +27,13 @@ from sonosynth.editing.lesion_settings import Aneurysm
 from sonosynth.editing.skeleton import spine_mask
 from sonosynth.editing.warping import Displacement
 from sonosynth.errors import InputError
-from sonosynth.images.resampling import ras_grid, resample_linear
+from sonosynth.images.resampling import ras_grid
 from sonosynth.images.segmentation import Segmentation
 from sonosynth.images.volume import Volume
 
 _FIELD_MM = 2.5
-_TRACING_MM = 1.5
+_PUSH_NODE_MM = 4.0
+_TRACING_MM = (1.5, 1.5, 3.0)
 _PUSH_REACH_MM = 35.0
 _NECK_MM = 5.0  # of normal aorta, left below the renal arteries
 _LEAST_WIDENING_MM = 3.0
@@ -54,33 +56,42 @@ class Sac:
         """The point of the aorta's centre line where the sac is widest."""
         return self.line.at(self.middle_mm)[0]
 
-    @cached_property
+    @property
     def bounds_ras(self) -> np.ndarray:
-        axis, tangent = self.line.at(self.middle_mm + np.linspace(-0.5, 0.5, 21) * self.length_mm)
-        reach = (self.radius_mm + np.linalg.norm(self.offset_mm)) * np.sqrt(np.maximum(1 - tangent**2, 0))
-        return widened(np.array([(axis - reach).min(axis=0), (axis + reach).max(axis=0)]), _FIELD_MM)
+        return self._bounds_within(_FIELD_MM)
+
+    def _bounds_within(self, margin_mm: float) -> np.ndarray:
+        """The RAS box of the sac and a margin across the line."""
+        arc_mm = self.middle_mm + np.linspace(-0.5, 0.5, 21) * self.length_mm
+        axis, tangent = self.line.at(arc_mm)
+        across = np.sqrt(np.maximum(1 - tangent**2, 0))
+        old, new = (self.line.radius_at(arc_mm)[:, None] + margin_mm) * across, (self.radius_mm + margin_mm) * across
+        ends = np.concatenate([axis - old, axis + old, axis + self.offset_mm - new, axis + self.offset_mm + new])
+        return widened(np.array([ends.min(axis=0), ends.max(axis=0)]), _PUSH_NODE_MM)
 
     def radii_mm(self, arc_mm: np.ndarray, across_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For located points: their distance from the line, and that of the old wall and the new in their direction."""
-        distance = np.linalg.norm(across_mm, axis=-1)
-        towards = across_mm @ self.offset_mm / np.maximum(distance, 1e-6)
-        circle = towards + np.sqrt(np.maximum(self.radius_mm**2 - self.offset_mm @ self.offset_mm + towards**2, 0))
-        old = np.interp(arc_mm, self.line.arc_mm, self.line.radius_mm)
+        distance = np.sqrt(np.einsum("...i,...i", across_mm, across_mm))
+        towards = across_mm @ self.offset_mm.astype(np.float32) / np.maximum(distance, 1e-6)
+        circle = towards + np.sqrt(
+            np.maximum(self.radius_mm**2 - float(self.offset_mm @ self.offset_mm) + towards**2, 0)
+        )
+        old = self.line.radius_at(arc_mm)
         along = np.minimum(np.abs(arc_mm - self.middle_mm) / (self.length_mm / 2), 1)
         profile = (1 - along**2.5) ** 1.5 if self.settings.shape == "fusiform" else (1 - along**2) ** 0.7
         return distance, old, old + np.maximum(circle - old, 0) * profile
 
     def draw(self, lattice: Volume, refinement: np.ndarray) -> Volume:
         """1 in the lumen and 2 in the thrombus, on the lattice."""
-        coarse = ras_grid(widened(self.bounds_ras, _FIELD_MM), _FIELD_MM / 1.5)
+        coarse = ras_grid(self.bounds_ras, _FIELD_MM)
         arc_mm, across_mm = self.line.locate(voxel_centres(coarse))
         distance, old, new = self.radii_mm(arc_mm, across_mm)
         past_ends = np.abs(arc_mm - self.middle_mm) - self.length_mm / 2
-        grid = lattice_over(lattice, self.bounds_ras, refinement)
+        filled = cropped_to_content(coarse.with_array((distance < new) & (past_ends < 0))) or coarse
+        grid = lattice_over(lattice, widened(filled.bounds_ras, _FIELD_MM / 2), refinement)
 
         def within(wall_mm: np.ndarray) -> np.ndarray:
-            level = coarse.with_array(np.maximum(distance - wall_mm, past_ends).astype(np.float32))
-            return resample_linear(level, grid, outside=100).array <= 0
+            return interpolated(coarse.with_array(np.maximum(distance - wall_mm, past_ends)), grid) <= 0
 
         inside = within(new) & ~spine_mask(self.segmentation, grid)
         if (inside & tissue_mask(self.segmentation, [Tissue.ANEURYSM, Tissue.THROMBUS], grid)).any():
@@ -93,7 +104,7 @@ class Sac:
 
     def push(self) -> Displacement:
         """From where tissue ends up to where it came from. Rings around the aorta keep their area, then fade."""
-        grid = ras_grid(widened(self.bounds_ras, _PUSH_REACH_MM), _FIELD_MM)
+        grid = ras_grid(self._bounds_within(_PUSH_REACH_MM + _PUSH_NODE_MM), _PUSH_NODE_MM)
         arc_mm, across_mm = self.line.locate(voxel_centres(grid))
         distance, old, new = self.radii_mm(arc_mm, across_mm)
         fade = 1 - smooth_step((distance - new) / _PUSH_REACH_MM)
@@ -101,7 +112,7 @@ class Sac:
         shrink = np.where(distance > new, source / np.maximum(distance, 1e-6), old / new) - 1
         spine = spine_mask(self.segmentation, grid)
         if spine.any():
-            shrink *= smooth_step(depth_mm(grid.with_array(~spine)) / (2 * _FIELD_MM))
+            shrink *= smooth_step(depth_mm(grid.with_array(~spine)) / (2 * _PUSH_NODE_MM))
         return Displacement(grid, (shrink[..., None] * across_mm).astype(np.float32))
 
 
@@ -112,7 +123,7 @@ def plan_aneurysm(segmentation: Segmentation, settings: Aneurysm, at_ras: np.nda
     fusiform = settings.shape == "fusiform"
     length_mm = _length_mm(settings)
     line, middle_mm = _at_point(segmentation, at_ras, length_mm)
-    old_mm = float(np.interp(middle_mm, line.arc_mm, line.radius_mm))
+    old_mm = float(line.radius_at(middle_mm))
     if settings.diameter_mm < 2 * old_mm + _LEAST_WIDENING_MM:
         raise InputError(
             f"The aorta is already {2 * old_mm:.0f} mm wide there: ask for an aneurysm of "
@@ -129,15 +140,15 @@ def _length_mm(settings: Aneurysm) -> float:
 
 
 def trace_aorta(segmentation: Segmentation, near_ras: np.ndarray, reach_mm: float) -> CentreLine | None:
-    grid = ras_grid(around(near_ras, np.array([70, 70, reach_mm])), _TRACING_MM)
+    grid = ras_grid(around(near_ras, np.array([60, 60, reach_mm])), _TRACING_MM)
     return trace_centre_line(grid.with_array(tissue_mask(segmentation, [Tissue.AORTA], grid)), near_ras)
 
 
 def _at_point(segmentation: Segmentation, at_ras: np.ndarray, length_mm: float) -> tuple[CentreLine, float]:
-    line = trace_aorta(segmentation, at_ras, length_mm / 2 + 60)
+    line = trace_aorta(segmentation, at_ras, length_mm / 2 + 40)
     if line is not None:
         arc_mm, across_mm = line.locate(at_ras)
-        if np.linalg.norm(across_mm) <= np.interp(arc_mm, line.arc_mm, line.radius_mm) + 3:
+        if np.linalg.norm(across_mm) <= line.radius_at(arc_mm) + 3:
             return line, float(arc_mm)
     raise InputError(
         f"The point {spoken(at_ras)} is outside the abdominal or descending aorta: choose a point inside, or give none."
@@ -155,7 +166,7 @@ def below_renal_arteries(segmentation: Segmentation, settings: Aneurysm) -> tupl
     aorta_points, kidney_points = aorta.points_ras(), kidneys.points_ras()
     # Labels seldom have the arteries themselves. They leave at about the level of the lower kidney's middle.
     right = kidney_points[:, 0] > np.median(aorta_points[:, 0])
-    top = min(side[:, 2].mean() for side in (kidney_points[right], kidney_points[~right]) if len(side) > 50) - _NECK_MM
+    top = min(side[:, 2].mean() for side in (kidney_points[right], kidney_points[~right]) if len(side) > 15) - _NECK_MM
     line = trace_aorta(segmentation, aorta_points[np.abs(aorta_points[:, 2] - top).argmin()], length_mm + 60)
     room_mm = 0.0 if line is None else float(line.arc_at_level(top))
     if settings.length_mm is None and (shorter_mm := round(max(room_mm, 1.2 * settings.diameter_mm, 15))) < length_mm:
@@ -174,7 +185,7 @@ def _clear_of_spine(sac: Sac, old_mm: float, seed: int) -> Sac:
     forwards = np.cross(tangent, [1, 0, 0])
     forwards /= np.linalg.norm(forwards)
     leftwards = np.cross(tangent, forwards)
-    grid = ras_grid(widened(sac.bounds_ras, sac.radius_mm), 2.0)
+    grid = ras_grid(widened(sac.bounds_ras, np.array([0.5, 0, 0]) * sac.radius_mm), 2.0)
     located = sac.line.locate(grid.with_array(spine_mask(sac.segmentation, grid)).points_ras())
     if sac.settings.shape == "saccular":
         offsets = [sac.settings.diameter_mm - old_mm - sac.radius_mm]
@@ -189,6 +200,8 @@ def _clear_of_spine(sac: Sac, old_mm: float, seed: int) -> Sac:
             candidate = replace(sac, offset_mm=offset_mm * (np.cos(angle) * forwards + np.sin(angle) * leftwards))
             distance, old, new = candidate.radii_mm(*located)
             eaten = float(np.count_nonzero((distance < new) & (new > old + 0.5)))
+            if not eaten:
+                return candidate
             if eaten < fewest:
                 best, fewest = candidate, eaten
     return best

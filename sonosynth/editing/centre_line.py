@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -11,6 +12,7 @@ from sonosynth.images.resampling import axes_ras
 from sonosynth.images.volume import Volume
 
 _SMOOTHING_MM = 9.0
+_TABLE_STEP_MM = 0.1
 _LONGEST_STEP_MM = 12.0
 _FARTHEST_START_MM = 60.0
 
@@ -22,7 +24,7 @@ class CentreLine:
     points_ras: np.ndarray
     radius_mm: np.ndarray
 
-    @property
+    @cached_property
     def arc_mm(self) -> np.ndarray:
         return np.concatenate([[0], np.linalg.norm(np.diff(self.points_ras, axis=0), axis=1).cumsum()])
 
@@ -31,21 +33,40 @@ class CentreLine:
 
     def at(self, arc_mm: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Position and unit tangent, each (..., 3)."""
-        stations = self.arc_mm
-        tangents = np.gradient(self.points_ras, stations, axis=0)
-        table = np.column_stack([self.points_ras, tangents / np.linalg.norm(tangents, axis=1, keepdims=True)])
-        values = np.stack([np.interp(arc_mm, stations, column) for column in table.T], axis=-1)
-        beyond = np.asarray(arc_mm - np.clip(arc_mm, 0, stations[-1]))
-        return values[..., :3] + beyond[..., None] * values[..., 3:], values[..., 3:]
+        rows = self._rows(arc_mm)
+        tangent = rows[..., 4:7]
+        return rows[..., 1:4] + (arc_mm - rows[..., 0])[..., None] * tangent, tangent
+
+    def radius_at(self, arc_mm: float | np.ndarray) -> np.ndarray:
+        return self._rows(arc_mm)[..., 7]
 
     def locate(self, points_ras: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far along the line each point lies, and its offset straight across from there."""
-        arc_mm = self.arc_at_level(points_ras[..., 2])
+        arc_mm = self.arc_at_level(points_ras[..., 2]).astype(np.float32)
         for _ in range(3):
-            centre, tangent = self.at(arc_mm)
-            along = np.einsum("...i,...i", points_ras - centre, tangent)
-            arc_mm = arc_mm + along
-        return arc_mm, points_ras - centre - along[..., None] * tangent
+            rows = self._rows(arc_mm)
+            offset, tangent = points_ras - rows[..., 1:4], rows[..., 4:7]
+            along = np.einsum("...i,...i", offset, tangent)
+            arc_mm = rows[..., 0] + along
+        return arc_mm, offset - along[..., None] * tangent
+
+    def _rows(self, arc_mm: float | np.ndarray) -> np.ndarray:
+        return self._table.take(np.asarray(arc_mm / _TABLE_STEP_MM + 0.5).astype(np.intp), axis=0, mode="clip")
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        """Arc, position, tangent and radius at steps so fine that a look-up needs no interpolation."""
+        tangents = np.gradient(self.points_ras, self.arc_mm, axis=0)
+        columns = (
+            self.arc_mm,
+            self.points_ras,
+            tangents / np.linalg.norm(tangents, axis=1, keepdims=True),
+            self.radius_mm,
+        )
+        steps_mm = np.arange(0, self.arc_mm[-1], _TABLE_STEP_MM)
+        return np.array(
+            [np.interp(steps_mm, self.arc_mm, each) for each in np.column_stack(columns).T], np.float32
+        ).T.copy()
 
 
 def trace_centre_line(vessel: Volume, near_ras: np.ndarray) -> CentreLine | None:

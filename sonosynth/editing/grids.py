@@ -9,18 +9,33 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from sonosynth.anatomy.fields import interpolate_onto
 from sonosynth.anatomy.label_map import union_bounds
 from sonosynth.anatomy.naming import tissue_of
 from sonosynth.anatomy.tissues import Tissue
-from sonosynth.images.resampling import ras_grid, resample_nearest
+from sonosynth.images.resampling import aligned_view, ras_grid, resample_nearest
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume, bounding_box, transform_points
 
-_OVERVIEW_MM = 4.0
+OVERVIEW_MM = 6.0
+_LARGEST_WIDENED = 2_000_000  # take() widens its indices to eight bytes each
 
 
 def segments_of(segmentation: Segmentation, tissues: Collection[Tissue]) -> list[Segment]:
     return [segment for segment in segmentation.segments if tissue_of(segment) in tissues]
+
+
+def is_one_of(labels: np.ndarray, values: Collection[int]) -> np.ndarray:
+    """np.isin for labels, several times faster."""
+    if len(values) == 1:
+        return labels == next(iter(values))
+    table = np.zeros(max(values, default=0) + 2, bool)
+    table[list(values)] = True
+    return (
+        table.take(labels, mode="clip")
+        if labels.size < _LARGEST_WIDENED
+        else np.stack([is_one_of(part, values) for part in labels])
+    )
 
 
 def segment_mask(segmentation: Segmentation, segments: Iterable[Segment], grid: Volume) -> np.ndarray:
@@ -33,7 +48,7 @@ def segment_mask(segmentation: Segmentation, segments: Iterable[Segment], grid: 
         layer = segmentation.layers[index]
         box = grid.box_around(layer.bounds_ras)
         if mask[box].size:
-            mask[box] |= np.isin(resample_nearest(layer, grid.crop(box)).array, wanted)
+            mask[box] |= is_one_of(resample_nearest(layer, grid.crop(box)).array, wanted)
     return mask
 
 
@@ -52,7 +67,7 @@ def overview(
         within_ras = union_bounds(
             [segmentation.layers[index].bounds_ras for index in {each.layer for each in segments}]
         )
-    grid = ras_grid(within_ras, _OVERVIEW_MM)
+    grid = ras_grid(within_ras, OVERVIEW_MM)
     return cropped_to_content(grid.with_array(segment_mask(segmentation, segments, grid)))
 
 
@@ -101,7 +116,7 @@ def pasted(layer: Volume, part: Volume, *, copy: bool = True) -> Volume:
     ijk_to_ras = layer.ijk_to_ras.copy()
     ijk_to_ras[:3, 3] = transform_points(layer.ijk_to_ras, first[::-1])
     padding = np.column_stack([-first, last - layer.array.shape])
-    grown = Volume(np.pad(layer.array, padding), ijk_to_ras) if copy or padding.any() else layer
+    grown = Volume(np.pad(layer.array, padding) if copy or padding.any() else layer.array, ijk_to_ras)
     start = np.rint(transform_points(grown.ras_to_ijk, part.ijk_to_ras[:3, 3])).astype(int)[::-1]
     low, high = np.clip([start, start + part.array.shape], 0, grown.array.shape)
     if (low < high).all():
@@ -119,6 +134,14 @@ def voxel_centres(grid: Volume) -> np.ndarray:
     k, j, i = (np.arange(size, dtype=np.float32)[:, None] for size in grid.array.shape)
     along_i, along_j, along_k, origin = grid.ijk_to_ras[:3].T.astype(np.float32)
     return (k * along_k + origin)[:, None, None] + (j * along_j)[:, None] + i * along_i
+
+
+def interpolated(field: Volume, grid: Volume) -> np.ndarray:
+    """A float field whose axes follow RAS on any grid, holding its edge values beyond it."""
+    view = aligned_view(grid, field)
+    if view is None:
+        return values_at(field, voxel_centres(grid), order=1, mode="nearest")
+    return resample_nearest(interpolate_onto(field, view), grid).array
 
 
 def values_at(volume: Volume, points_ras: np.ndarray, order: int = 0, mode: str = "grid-constant") -> np.ndarray:

@@ -10,6 +10,7 @@ from scipy import ndimage
 from sonosynth.anatomy.kidneys import renal_sinus
 from sonosynth.anatomy.tissues import LESIONS, VESSELS, Tissue
 from sonosynth.editing.grids import (
+    OVERVIEW_MM,
     around,
     lattice_over,
     overview,
@@ -90,7 +91,7 @@ def find_host(
             host = _kidney(segmentation, organ, at_ras, rng)
         elif at_ras is None:
             whole = overview(segmentation, [tissue])
-            host = None if whole is None else Host(segmentation, tissue, widened(whole.bounds_ras, 6))
+            host = None if whole is None else Host(segmentation, tissue, widened(whole.bounds_ras, OVERVIEW_MM + 2))
         else:
             host = Host(segmentation, tissue)
         if host is not None and (at_ras is None or _holds(host, at_ras)):
@@ -133,7 +134,7 @@ def _kidney(segmentation: Segmentation, organ: str, at_ras: np.ndarray | None, r
         points = kidneys[rng.integers(len(kidneys))]
     else:
         points = min(kidneys, key=lambda points: np.linalg.norm(points - at_ras, axis=1).min())
-    bounds = widened(np.array([points.min(axis=0), points.max(axis=0)]), 8)
+    bounds = widened(np.array([points.min(axis=0), points.max(axis=0)]), OVERVIEW_MM + 4)
     if at_ras is not None and not ((bounds[0] < at_ras) & (at_ras < bounds[1])).all():
         return None
     lattice = lattice_of(segmentation, Tissue.KIDNEY)

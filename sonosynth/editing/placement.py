@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 from scipy import ndimage
 
@@ -17,6 +19,7 @@ from sonosynth.images.segmentation import Segmentation
 from sonosynth.images.volume import Volume
 
 _STONE_LOBULATION = 0.2
+_LIVER_SURVEY_MM = 4.6
 _CLEARANCE_MM = 8.0  # of an automatic tumour or cyst from the capsule, where the organ allows
 
 
@@ -57,7 +60,7 @@ def _search_grid(host: Host, at_ras: np.ndarray | None, diameter_mm: float, reac
     if at_ras is not None:
         return grid_of_about(host.lattice, around(at_ras, reach_mm), max(diameter_mm / 10, min(diameter_mm / 4, 1.5)))
     assert host.bounds_ras is not None
-    voxel_mm = 3.0 if host.tissue is Tissue.LIVER else 1.5
+    voxel_mm = _LIVER_SURVEY_MM if host.tissue is Tissue.LIVER else 1.5
     return grid_of_about(host.lattice, widened(host.bounds_ras, voxel_mm), voxel_mm)
 
 
@@ -77,7 +80,11 @@ def _inside(
         depth = depth_mm(grid.with_array(room))
         fits = near & (depth >= blob.reach_mm)
         if fits.any() and at_ras is None:
-            return Nodule(blob, _plausible_spot(host, settings, grid.with_array(depth), fits, rng)), with_vessels
+            spot_ras = _plausible_spot(host, settings, grid.with_array(depth), fits, rng)
+            if host.tissue is Tissue.LIVER:
+                with suppress(InputError):  # a closer look, for the vessels that fell between the survey's voxels
+                    return _inside(host, blob, settings, spot_ras, rng)
+            return Nodule(blob, spot_ras), with_vessels
         if fits.any() and at_ras is not None:
             stays = values_at(grid.with_array(depth), at_ras, order=1) >= blob.reach_mm
             return Nodule(blob, at_ras if stays else centres[fits][distance[fits].argmin()]), with_vessels

@@ -12,7 +12,7 @@ import numpy as np
 
 from sonosynth.anatomy.naming import tissue_of
 from sonosynth.anatomy.tissues import Tissue
-from sonosynth.editing.grids import lattice_over, pasted, segments_of
+from sonosynth.editing.grids import is_one_of, lattice_over, pasted, segments_of
 from sonosynth.editing.skeleton import SKELETON
 from sonosynth.editing.warping import Displacement, moved_labels
 from sonosynth.errors import InputError
@@ -49,7 +49,7 @@ def push_aside(segmentation: Segmentation, push: Displacement, sac: Volume) -> t
             continue
         box = part.box_around(sac.bounds_ras)
         if (block := part.crop(box)).array.size:
-            block.array[(resample_nearest(sac, block).array > 0) & ~np.isin(block.array, fixed + outlines)] = 0
+            block.array[(resample_nearest(sac, block).array > 0) & ~is_one_of(block.array, fixed + outlines)] = 0
         old = resample_nearest(layer, part).array
         differs = old != part.array
         if (changed := bounding_box(differs)) is None:
@@ -116,7 +116,7 @@ def _to_text(changes: list[_Change]) -> str:
         for change in changes
     ]
     voxels = b"".join(side.array.tobytes() for change in changes for side in (change.before, change.after))
-    return base64.b64encode(zlib.compress(json.dumps(header).encode() + b"\n" + voxels)).decode()
+    return base64.b64encode(zlib.compress(json.dumps(header).encode() + b"\n" + voxels, 3)).decode()
 
 
 def _from_tag(aneurysm: Segment) -> list[_Change]:

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from sonosynth.anatomy.label_map import organ_segments
 from sonosynth.anatomy.tissues import Tissue
-from sonosynth.editing.grids import lattice_over, pasted, segment_mask, segments_of, widened
+from sonosynth.editing.grids import is_one_of, lattice_over, pasted, segment_mask, segments_of, widened
 from sonosynth.images.resampling import resample_nearest
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume
@@ -28,7 +28,7 @@ def without_segments(segmentation: Segmentation, unwanted: Collection[Segment]) 
         if not values:
             layers[number] = layer
         elif any(segment.layer == number for segment in kept):
-            layers[number] = layer.with_array(layer.array * ~np.isin(layer.array, values))
+            layers[number] = layer.with_array(layer.array * ~is_one_of(layer.array, values))
     numbers = list(layers)
     segments = tuple(replace(segment, layer=numbers.index(segment.layer)) for segment in kept)
     return Segmentation(tuple(layers.values()), segments)

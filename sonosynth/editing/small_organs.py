@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from sonosynth.editing.grids import lattice_over, pasted, widened
+from sonosynth.editing.grids import is_one_of, lattice_over, pasted, widened
 from sonosynth.editing.warping import Cells, Displacement
 from sonosynth.images.resampling import resample_nearest
 from sonosynth.images.volume import Volume, transform_points
@@ -37,7 +37,7 @@ class SmallOrgan:
         inside = block.array == self.value
         if abs(np.count_nonzero(inside) / len(self.voxels_ras) - 1) <= _TOLERATED_SHARE:
             return moved
-        near = ndimage.maximum_filter(inside, 3) & ~np.isin(block.array, list(fixed))
+        near = ndimage.maximum_filter(inside, 3) & ~is_one_of(block.array, fixed)
         points_ras = block.with_array(near).points_ras()
         rest_ijk = transform_points(self.mask.ras_to_ijk, points_ras + displacement.at(points_ras))
         shares = Cells(rest_ijk.T.astype(np.float32), self.mask.array.shape).interpolate(self.mask.array.ravel())

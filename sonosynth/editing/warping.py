@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sonosynth.anatomy.fields import linear_weights
-from sonosynth.editing.grids import lattice_over, shared_bounds, voxel_centres, widened
+from sonosynth.editing.grids import is_one_of, lattice_over, shared_bounds, voxel_centres, widened
 from sonosynth.images.resampling import aligned_view, axes_ras, resample_nearest
 from sonosynth.images.volume import Box, Volume, bounding_box, grow_box
 
@@ -97,16 +97,15 @@ def moved_labels(layer: Volume, displacement: Displacement, fixed: Collection[in
     box = source.box_around(bounds_ras)
     moved = source.array.copy()
     rows, columns = moved.shape[1:]
-    is_free = ~np.isin(np.arange(max(fixed, default=0) + 2), list(fixed))
     for part, steps in _steps_by_slice(source, box, displacement):
         np.rint(steps, out=steps)
         k, j, i = np.ogrid[part]
         index = (steps[2].astype(np.intp) + k[0]) * (rows * columns)
         index += (steps[1] * columns + steps[0]).astype(np.intp) + (j[0] * columns + i[0])
         new, old = source.array.take(index, mode="clip"), moved[part][0]
-        differs = np.nonzero(new != old)
+        differs = new != old
         before, after = old[differs], new[differs]
-        old[differs] = np.where(is_free.take(before, mode="clip") & is_free.take(after, mode="clip"), after, before)
+        old[differs] = np.where(is_one_of(before, fixed) | is_one_of(after, fixed), before, after)
     return source.with_array(moved).crop(box)
 
 
