@@ -24,6 +24,7 @@ _GLINTS = column("glints")
 _PER_HU = column("db_per_hu", PER_DB)
 _FOLLOWS_CT = (_PER_HU != 0).astype(np.float32)
 _SURFACE_MOTTLE = np.float32(2.6 * PER_DB)
+_UNEVEN_SURFACE_MM = np.float32(0.45)
 _SURFACE_ROUGHNESS = np.float32(0.12)  # the share of a reflection that spreads widely
 
 
@@ -71,7 +72,10 @@ class RayCaster:
         returned = self._transmission.round_trip(tissues, crossings, sideways.take(crossings.flat_index), mottle)
 
         profiles = surface_profiles(walls)
-        index = profiles.index(samples.inner, samples.outer, self._blur_mm(sideways, upright), samples.depth_mm)
+        depth_mm = self._speckle.jitter_mm(entries)
+        depth_mm += _UNEVEN_SURFACE_MM * mottle
+        depth_mm += samples.depth_mm
+        index = profiles.index(samples.inner, samples.outer, self._blur_mm(sideways, upright), depth_mm)
         echo = _scatter(profiles.log_scatter.take(index, mode="clip"), tissues, samples, mottle, streaks)
         echo += echo * _GLINTS.take(tissues, mode="clip") * self._speckle.glints(entries)
         echo += _reflection(profiles.reflection.take(index, mode="clip"), tissues, samples, mottle, facing)

@@ -13,11 +13,12 @@ from sonosynth.acoustics.noise_rings import SKEW, ring_index, smooth_ring
 from sonosynth.probe.geometry import Probe
 
 _RING_SIZE = 1 << 16
-_CELL_WAVELENGTHS = 7.0
+_CELL_WAVELENGTHS = 5.8
 _CELL_STRIDES = np.array([1427, 9187, 23663])
 _PATCH_STRIDES = np.array([1, 47])  # along and across the beam
 _ENTRIES_PER_SIGMA = 1.4
 _GLINT_POWER = 3.0
+_JITTER_WAVELENGTHS = 1.3
 
 
 class Speckle:
@@ -29,6 +30,8 @@ class Speckle:
         self._power = _rayleigh_power(rng, _ENTRIES_PER_SIGMA, _ENTRIES_PER_SIGMA)
         glints = _rayleigh_power(rng, 1.3 * _ENTRIES_PER_SIGMA, 4 * _ENTRIES_PER_SIGMA) ** _GLINT_POWER
         self._glints = glints / glints.mean() - 1
+        jitter = smooth_ring(rng, _RING_SIZE, _PATCH_STRIDES, [(1.2 * _ENTRIES_PER_SIGMA, 1.0)])
+        self._jitter_mm = jitter * np.float32(_JITTER_WAVELENGTHS * probe.wavelength_mm)
 
     def coordinates(self, points_mm: np.ndarray) -> tuple[np.ndarray, int]:
         """Smooth coordinates counted from the first point's cell, so that float32 holds them, and that cell's patch."""
@@ -37,7 +40,7 @@ class Speckle:
         return cells - first, int(first.astype(np.int64) @ _CELL_STRIDES) % _RING_SIZE
 
     def entries(self, coordinates: np.ndarray, first_patch: int, beam_axes_ras: np.ndarray) -> np.ndarray:
-        """Indices for `power` and `glints`, from coordinates (3, samples, beams), which are overwritten.
+        """Indices for the methods below, from coordinates (3, samples, beams), which are overwritten.
 
         `beam_axes_ras` (2, beams, 3) holds each beam's direction and the direction across it.
         """
@@ -60,6 +63,10 @@ class Speckle:
     def glints(self, entries: np.ndarray) -> np.ndarray:
         """Sparse, strong scatterers: 0 on average, and never below -1."""
         return self._glints.take(entries, mode="clip")
+
+    def jitter_mm(self, entries: np.ndarray) -> np.ndarray:
+        """How far a boundary seems displaced: it is drawn by whichever scatterers happen to lie beside it."""
+        return self._jitter_mm.take(entries, mode="clip")
 
 
 def _rayleigh_power(rng: np.random.Generator, sigma_along: float, sigma_across: float) -> np.ndarray:

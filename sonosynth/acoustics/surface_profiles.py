@@ -12,12 +12,12 @@ import numpy as np
 
 from sonosynth.acoustics.beam import gaussian_weights
 from sonosynth.acoustics.tissue_table import PER_DB, column, reflected_share
-from sonosynth.anatomy.linings import TISSUE_COUNT, pair_numbers, tissues_at_depth
+from sonosynth.anatomy.linings import BLOOD, TISSUE_COUNT, pair_numbers, tissues_at_depth
 from sonosynth.anatomy.tissues import BOWEL, Tissue
 
 T = Tissue
 
-ECHO_PER_REFLECTED_SHARE = 2600.0
+ECHO_PER_REFLECTED_SHARE = 1500.0
 """A perfect mirror's echo against the liver's, at the pulse length of a 3.5 MHz probe."""
 
 _BLUR_STEP_MM = 0.2
@@ -25,7 +25,7 @@ _BLUR_LEVELS = 8
 _STEPS_PER_MM = 8
 _DEPTHS_MM = (np.arange(-28, 44) + 0.5) / _STEPS_PER_MM
 _REFERENCE_BLUR_MM = 0.5
-_MOST_REFLECTED = 0.25  # gas and lung are rough, and send the rest of what they reflect elsewhere
+_MOST_REFLECTED = 0.45  # gas and lung are rough, and send the rest of what they reflect elsewhere
 _MIXING_POWER = 0.3  # mixing echoes by their power would let every bright tissue swell into its neighbour
 _HALO_MM, _HALO_DB = 3.8, -8.0
 _SUBMUCOSA_DB = 11.0
@@ -66,9 +66,10 @@ def surface_profiles(walls: bool) -> SurfaceProfiles:
     shares = np.zeros_like(impedances)
     shares[:, 1:] = reflected_share(impedances[:, 1:], impedances[:, :-1])
     capsules = column("capsule")
-    shares[:, np.searchsorted(_DEPTHS_MM, 0)] += (np.maximum(capsules[inner], capsules[outer] / 2) * (inner != outer))[
-        :, 0
-    ]
+    shares[:, np.searchsorted(_DEPTHS_MM, 0)] += (
+        np.maximum(capsules[inner], capsules[outer] / 2)
+        * ((inner != outer) & ~(np.isin(inner, BLOOD) & np.isin(outer, BLOOD)))
+    )[:, 0]
     shares = np.minimum(shares, _MOST_REFLECTED) * ~(np.isin(inner, _SEAMLESS) | np.isin(outer, _SEAMLESS))
     # The probe's gel takes the place of the air.
     scatter_db[(outer == T.AIR) & (inner != T.AIR) & (_DEPTHS_MM < 0)] = column("scatter_db")[T.SKIN]

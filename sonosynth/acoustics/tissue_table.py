@@ -26,7 +26,7 @@ class Medium:
 
 
 _LIVER = Medium(1.71, 0.55, 0, mottle_db=0.6, streak_db=0.35, glints=0.07, capsule=0.005, db_per_hu=0.07)
-_FAT = Medium(1.31, 0.63, 6.5, mottle_db=3.0, streak_db=2.0, glints=0.3, db_per_hu=0.02)
+_FAT = Medium(1.31, 0.72, 7.0, mottle_db=3.0, streak_db=2.0, glints=0.3, db_per_hu=0.02)
 _BLOOD = Medium(1.66, 0.2, -28)
 _BILE = Medium(1.54, 0.05, -40)
 _CHYME = Medium(1.58, 0.7, 3, mottle_db=4.0, glints=0.4, capsule=0.004)
@@ -42,7 +42,7 @@ MEDIA = {
     T.SUBCUTANEOUS_FAT: Medium(1.31, 0.6, -2, mottle_db=1.5, streak_db=4.0, glints=0.1),
     T.MUSCLE: Medium(1.73, 0.7, -3, mottle_db=1.5, streak_db=4.5, glints=0.1, capsule=0.004, db_per_hu=-0.04),
     T.VISCERAL_FAT: replace(_FAT, capsule=0.004),
-    T.SOFT_TISSUE: Medium(1.6, 0.6, 1, mottle_db=2.5, glints=0.2, db_per_hu=0.02),
+    T.SOFT_TISSUE: Medium(1.6, 0.6, -1, mottle_db=2.5, glints=0.2, db_per_hu=-0.06),
     T.BONE: Medium(6.7, 6.0, 4, mottle_db=2.0),
     T.CARTILAGE: Medium(1.8, 0.8, -11, mottle_db=1.0),
     T.LUNG: Medium(0.0004, 4.0, 20, mottle_db=2.0),
@@ -50,7 +50,7 @@ MEDIA = {
     T.HEART: Medium(1.68, 0.4, -13, mottle_db=2.5, capsule=0.02),
     T.LIVER: _LIVER,
     T.SPLEEN: replace(_LIVER, attenuation_db_cm_mhz=0.5, scatter_db=0.5, mottle_db=0.4, glints=0.04, db_per_hu=0.02),
-    T.PANCREAS: Medium(1.73, 0.65, 3.0, mottle_db=1.2, glints=0.15),
+    T.PANCREAS: Medium(1.73, 0.6, 2.5, mottle_db=0.7, glints=0.06, capsule=0.004),
     T.ADRENAL: Medium(1.65, 0.6, -4, mottle_db=1.0),
     T.KIDNEY: Medium(1.66, 0.55, -4, mottle_db=0.8, glints=0.08, capsule=0.008),
     T.RENAL_PYRAMID: Medium(1.66, 0.5, -9, mottle_db=0.8),

@@ -16,6 +16,7 @@ from sonosynth.anatomy.label_map import (
     GENERATED_TAG,
     flatten,
     lesion_segments,
+    mask_of,
     organ_segments,
     union_bounds,
 )
@@ -96,7 +97,7 @@ class Anatomy:
         if not extents:
             return None
         block = block_around(union_bounds(extents), self.tissues, 0)
-        mask = membership(*tissues)[block.array]
+        mask = mask_of(block.array, tissues)
         return block.with_array(mask) if mask.any() else None
 
     def update(self, segmentation: Segmentation) -> None:

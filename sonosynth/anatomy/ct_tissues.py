@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
+from sonosynth.anatomy.ct_skeleton import Spine, find_spine, skeleton_zone
 from sonosynth.anatomy.fields import blur, blur_onto, components, interpolate_onto, largest_component
 from sonosynth.anatomy.label_map import LabelMap
 from sonosynth.anatomy.tissues import BOWEL, Tissue, membership
@@ -17,8 +17,8 @@ from sonosynth.images.volume import Volume
 _AIR_HU = -1000
 _FAT_HU = -100
 _USUAL_LIVER_HU = 60
-_BONE_ABOVE_HU = 180
-_SMALLEST_LUNG_MM3 = 30_000
+_BONE_ABOVE_HU = (150, 240)  # higher where contrast agent brightens the organs
+_WHOLE_LUNG_MM3 = 500_000
 _SMALLEST_LIVER_MM3 = 400_000
 _DETAIL_LIMIT_HU = 100
 _IS_BOWEL = membership(*BOWEL)
@@ -70,14 +70,20 @@ def classify_ct(hu: Volume, labels: LabelMap | None, wall: Wall) -> CtTissues:
         masks[Tissue.LIVER] = liver = found & lean & (hu.array < 300)
     liver_hu = float(np.median(hu.array[liver][::7])) if liver.any() else _USUAL_LIVER_HU
 
-    dense = (hu.array > _BONE_ABOVE_HU) & free
+    dense_hu = float(np.clip(liver_hu + 110, *_BONE_ABOVE_HU))
+    dense = (hu.array > dense_hu) & free
+    spine = find_spine(coarse_hu, wall)
     if has_label[Tissue.BONE]:  # the labels then account for the bone inside the cavity
         bone = dense & ~in_cavity
     else:
-        bone = dense & resample_nearest(_skeleton_zone(hu, coarse_hu, wall, liver_hu), hu).array
+        zone = skeleton_zone(coarse_hu, wall, spine, dense_hu, resample_nearest(hu.with_array(liver), coarse_hu).array)
+        bone = dense & resample_nearest(zone, hu).array
+        bone |= resample_nearest(spine.bodies(), hu).array & (hu.array > 90) & free
     masks[Tissue.BONE] = bone
-    enhanced = (hu.array > max(liver_hu + 70, 150)) & free & in_cavity & ~liver
-    masks[Tissue.VEIN] = enhanced & ~_dilated(bone, 2)
+    # Enhanced organs and contrast in the bowel stay soft tissue; only the great vessels are surely blood.
+    enhanced = (hu.array > max(liver_hu + 35, 120)) & free & ~liver & resample_nearest(spine.great_vessels(), hu).array
+    masks[Tissue.VEIN] = enhanced & ~_dilated(bone)
+    masks[Tissue.FLUID] = lean & ~liver & (interpolate_onto(_fluid(coarse_hu, spine, liver_hu), hu).array > 0.3)
 
     return CtTissues(
         {tissue: hu.with_array(mask) for tissue, mask in masks.items()},
@@ -98,16 +104,22 @@ def _dilated(mask: np.ndarray, voxels: int = 1) -> np.ndarray:
 
 
 def _lungs(hu: Volume, wall: Wall) -> Volume:
-    """Air spaces that are large and hold some tissue; bowel gas holds none."""
-    air = (hu.array < -500) & (wall.skin_depth_mm.array > 10)
-    numbers, sizes = components(air)
-    is_lung = np.zeros(len(sizes), bool)
-    for number in np.flatnonzero(sizes * hu.voxel_mm3 > _SMALLEST_LUNG_MM3):
-        space = numbers == number
-        is_lung[number] = space[-2:].any() or (
-            sizes[number] * hu.voxel_mm3 > 20 * _SMALLEST_LUNG_MM3 and np.quantile(hu.array[space], 0.1) > -960
-        )
-    return hu.with_array(is_lung[numbers])
+    """Air spaces that reach the back of the chest, and are large or open at the top of the scan. Bowel gas rises."""
+    body = wall.skin_depth_mm.array > 0
+    numbers, sizes = components((hu.array < -500) & (wall.skin_depth_mm.array > 10))
+    a = axes_ras(hu)[1]
+    behind = a < np.average(a, weights=body.sum(axis=(0, 2))) - 25
+    is_lung = sizes * hu.voxel_mm3 > _WHOLE_LUNG_MM3
+    is_lung[numbers[-3:]] = True
+    is_lung &= np.bincount(numbers[:, behind].ravel(), minlength=len(sizes)) > 0.15 * sizes
+    return hu.with_array(is_lung[numbers] & (numbers > 0))
+
+
+def _fluid(hu: Volume, spine: Spine, liver_hu: float) -> Volume:
+    """Thick pools as dense as water. Where fat meets an organ, the mixture is as dense, but thin."""
+    watery = (hu.array > -12) & (hu.array < min(liver_hu - 36, 26)) & (spine.ahead_mm > -15)
+    cores = blur(hu.with_array(watery), 4.0) > 0.85
+    return hu.with_array(watery & (blur(hu.with_array(cores), 5.0) > 0.04))
 
 
 def _find_liver(hu: Volume, wall: Wall) -> Volume:
@@ -123,34 +135,6 @@ def _find_liver(hu: Volume, wall: Wall) -> Volume:
     liver = numbers == np.bincount(numbers[core & solid], minlength=1).argmax()
     liver = (blur(hu.with_array(liver & solid), 6.0) > 0.12) & (wall.cavity_depth_mm.array > -4)
     return hu.with_array(liver & (np.count_nonzero(liver) * hu.voxel_mm3 > _SMALLEST_LIVER_MM3))
-
-
-def _skeleton_zone(hu: Volume, coarse_hu: Volume, wall: Wall, liver_hu: float) -> Volume:
-    """Where dense voxels are bone and not contrast agent: in the wall, along the spine, or joined to either."""
-    in_wall = wall.cavity_depth_mm.array < 5
-    dense = resample_nearest(hu.with_array(_dilated(hu.array > max(liver_hu + 150, 280))), coarse_hu).array
-    zone = in_wall | _spine_zone(coarse_hu, wall)
-    numbers, sizes = components(dense)
-    share_in_zone = np.bincount(numbers[dense & zone], minlength=len(sizes)) / np.maximum(sizes, 1)
-    # The shoulder blades and hips reach far from the skin, but stay clear of the midline in front of the spine.
-    joined = (share_in_zone > 0.5)[numbers] & (np.abs(axes_ras(coarse_hu)[2] - wall.midline_r) > 45)
-    return coarse_hu.with_array(zone | joined)
-
-
-def _spine_zone(hu: Volume, wall: Wall) -> np.ndarray:
-    """The vertebrae: around and behind the middle of the dense column at the back, which leaves the aorta out."""
-    _, a, r = axes_ras(hu)
-    body = wall.skin_depth_mm.array > 0
-    near_midline = np.abs(r - wall.midline_r) < 45
-    back_a = a[body[..., near_midline].any(axis=2).argmax(axis=1)]
-    column = near_midline & (a[:, None] < back_a[:, None, None] + 130) & body
-    density = blur(hu.with_array(np.clip(hu.array - 100, 0, 120) * column), (13.0, 13.0, 30.0))
-    rows, columns = np.unravel_index(density.reshape(len(density), -1).argmax(axis=1), density.shape[1:])
-    centre_a, centre_r = (
-        ndimage.gaussian_filter1d(path, 4, mode="nearest")[:, None, None] for path in (a[rows], r[columns])
-    )
-    ahead_mm, aside_mm = a[:, None] - centre_a, np.abs(r - centre_r)
-    return (np.hypot(ahead_mm, aside_mm) < 25) | ((ahead_mm < 0) & (aside_mm < 25 - 1.2 * ahead_mm) & (aside_mm < 50))
 
 
 def _detail_hu(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,10 +37,15 @@ class LabelMap:
     drawn_voxel_mm: np.ndarray
 
     def mask(self, *tissues: Tissue) -> Volume:
-        mask = self.tissues.array == np.uint8(tissues[0])
-        for tissue in tissues[1:]:
-            mask |= self.tissues.array == np.uint8(tissue)
-        return self.tissues.with_array(mask)
+        return self.tissues.with_array(mask_of(self.tissues.array, tissues))
+
+
+def mask_of(numbers: np.ndarray, tissues: Sequence[Tissue]) -> np.ndarray:
+    """Where a volume of tissue numbers is one of these. A few comparisons are far faster than a look-up table."""
+    mask = numbers == np.uint8(tissues[0])
+    for tissue in tissues[1:]:
+        mask |= numbers == np.uint8(tissue)
+    return mask
 
 
 def organ_segments(segmentation: Segmentation) -> list[tuple[Segment, Tissue]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -48,7 +49,11 @@ class Wall:
     muscle_depth_mm: Volume
     cavity_depth_mm: Volume
 
-    @property
+    @cached_property
+    def bounds_ras(self) -> np.ndarray:
+        return self.skin_depth_mm.bounds_ras
+
+    @cached_property
     def midline_r(self) -> float:
         body = self.skin_depth_mm.array > 0
         return float(np.average(axes_ras(self.skin_depth_mm)[2], weights=body.sum(axis=(0, 1))))
@@ -81,10 +86,10 @@ def _depths_from_ct(hu: Volume, coarse: Volume, labelled: np.ndarray) -> tuple[n
     thick = largest_component(blur(coarse.with_array(solid | labelled), 5.0) > 0.7)
     body = fill_axial_holes((solid & (blur(coarse.with_array(thick), 5.0) > 0.08)) | thick | labelled)
     skin_mm = _smooth_depth(coarse.with_array(body))
-    lean = (blur_onto(hu.with_array(hu.array > FAT_BELOW_HU - 15), coarse, 1.0).array > 0.4) & (skin_mm > 5)
-    # Closed over thin fascia such as the linea alba, and at least as far out as a very thick layer of fat allows.
-    swollen = fill_axial_holes((blur(coarse.with_array(lean | labelled), 7.0) > 0.16) | (skin_mm > 55))
-    muscle_mm = _smooth_depth(coarse.with_array(largest_component(swollen))) - 6.0
+    not_fat = blur_onto(hu.with_array((hu.array > FAT_BELOW_HU - 25) | (hu.array < AIR_BELOW_HU)), coarse, 1.0).array
+    inner = blur(coarse.with_array(((not_fat > 0.3) & (skin_mm > 7)) | labelled), 4.0) > 0.3
+    # The outline bridges thin fascia such as the linea alba, and lies no deeper than a very thick layer of fat.
+    muscle_mm = _depth_within_reach(_reach_mm(coarse.with_array(largest_component(inner | (skin_mm > 60)))), coarse) - 1
     return skin_mm, muscle_mm, muscle_mm - _MUSCLE_MM
 
 

@@ -49,7 +49,7 @@ def aligned_view(volume: Volume, grid: Volume) -> Volume | None:
         return None
     array = volume.array.transpose(2 - order[::-1])
     ijk_to_ras = volume.ijk_to_ras[:, [*order, 3]].astype(float)
-    for axis in np.flatnonzero(steps[range(3), order] < 0):
+    for axis in np.flatnonzero(steps[range(3), order] < 0).tolist():
         array = np.flip(array, 2 - axis)
         ijk_to_ras[:, 3] += ijk_to_ras[:, axis] * (array.shape[2 - axis] - 1)
         ijk_to_ras[:, axis] *= -1

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -10,11 +12,12 @@ from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.anatomy.fields import gradient_at, value_at
 from sonosynth.images.poses import checked_pose
 
-RESTING_DENT_MM = 3.0
+RESTING_DENT_MM = 4.0
 """How far a probe that rests on the skin sinks into it."""
 
 _STEEPEST_TILT = np.radians(65)
 _NORMAL_STEP_MM = 6.0
+_STENCIL_MM = _NORMAL_STEP_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _SLIDE_STEP_MM = 15.0
 
 
@@ -28,7 +31,8 @@ def place_on_skin(anatomy: Anatomy, probe_to_ras: ArrayLike) -> np.ndarray:
     """The pose moved to the nearest skin, and turned only as far as it must be to look into the body."""
     pose = checked_pose(probe_to_ras)
     pose[:3, 3], normal = _nearest_skin(anatomy, pose[:3, 3])
-    pose[:3, :3] = _turn(pose[:3, 1], normal, _STEEPEST_TILT, pose[:3, 0]) @ pose[:3, :3]
+    if pose[:3, 1] @ normal < math.cos(_STEEPEST_TILT) - 1e-6:
+        pose[:3, :3] = _turn(pose[:3, 1], normal, _STEEPEST_TILT, pose[:3, 0]) @ pose[:3, :3]
     return pose
 
 
@@ -65,14 +69,16 @@ def move_probe(
 def _nearest_skin(anatomy: Anatomy, point_ras: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The resting point and the inward normal there."""
     skin = anatomy.wall.skin_depth_mm
-    low_ras, high_ras = skin.bounds_ras
-    point_ras = np.clip(point_ras, low_ras, high_ras)
+    low_ras, high_ras = anatomy.wall.bounds_ras
     for _ in range(30):
-        normal, too_deep_mm = inward_normals(anatomy, point_ras), value_at(skin, point_ras) - RESTING_DENT_MM
-        if abs(too_deep_mm) < 0.02 or not normal.any():
+        point_ras = np.minimum(np.maximum(point_ras, low_ras), high_ras)
+        depths_mm = value_at(skin, point_ras + _STENCIL_MM)
+        slope = depths_mm[1:4] - depths_mm[4:]
+        normal, too_deep_mm = slope / max(math.hypot(*slope), 1e-6), float(depths_mm[0]) - RESTING_DENT_MM
+        if abs(too_deep_mm) < 0.1:
             break
-        point_ras = np.clip(point_ras - too_deep_mm * normal, low_ras, high_ras)
-    return point_ras, normal
+        point_ras = point_ras - too_deep_mm * normal
+    return np.minimum(np.maximum(point_ras, low_ras), high_ras), normal
 
 
 def _turn(direction: np.ndarray, towards: np.ndarray, within: float, spare_axis: np.ndarray) -> np.ndarray:

@@ -45,13 +45,16 @@ class Target:
     long_axis: np.ndarray  # pointing to the head
 
 
+def holds(anatomy: Anatomy, organ: str) -> bool:
+    """Quick enough to ask after every edit."""
+    if organ in _SIDES:
+        return _kidney_on_side(anatomy, _SIDES[organ]) is not None
+    return any(anatomy.has(tissue) for tissue in ORGANS[organ])
+
+
 def find_target(anatomy: Anatomy, organ: str) -> Target | None:
     """None if the case does not hold the organ."""
-    mask = anatomy.mask(*ORGANS[organ])
-    if mask is not None and organ in _SIDES:
-        mask = mask.with_array(mask.array & (_SIDES[organ] * (axes_ras(mask)[2] - _midline_r(anatomy)) > 0))
-        if np.count_nonzero(mask.array) * mask.voxel_mm3 < _SMALLEST_KIDNEY_MM3:
-            return None
+    mask = _kidney_on_side(anatomy, _SIDES[organ]) if organ in _SIDES else anatomy.mask(*ORGANS[organ])
     if mask is not None and organ == "aorta":
         mask = _abdominal_part(mask, anatomy)
     box = None if mask is None else bounding_box(mask.array)
@@ -72,14 +75,17 @@ def find_target(anatomy: Anatomy, organ: str) -> Target | None:
     return Target(ORGANS[organ], inside_ras, core_ras, np.copysign(1, long_axis[2]) * long_axis)
 
 
-def _midline_r(anatomy: Anatomy) -> float:
-    """Between the kidneys where there are two, since a body derived from a few labels may be lopsided."""
+def _kidney_on_side(anatomy: Anatomy, side: int) -> Volume | None:
     kidneys = anatomy.mask(*_KIDNEY)
-    if kidneys is not None:
-        filled_r = axes_ras(kidneys)[2][kidneys.array.any(axis=(0, 1))]
-        if np.ptp(filled_r) > 120:
-            return float(filled_r[0] + filled_r[-1]) / 2
-    return anatomy.wall.midline_r
+    if kidneys is None:
+        return None
+    r, counts = axes_ras(kidneys)[2], np.count_nonzero(kidneys.array, axis=(0, 1))
+    # Between the kidneys where there are two, since a body derived from a few labels may be lopsided.
+    first_r, last_r = r[counts > 0][[0, -1]]
+    on_side = side * (r - ((first_r + last_r) / 2 if last_r - first_r > 120 else anatomy.wall.midline_r)) > 0
+    if counts[on_side].sum() < max(_SMALLEST_KIDNEY_MM3 / kidneys.voxel_mm3, 0.1 * counts.sum()):
+        return None
+    return kidneys.with_array(kidneys.array & on_side)
 
 
 def _abdominal_part(aorta: Volume, anatomy: Anatomy) -> Volume:

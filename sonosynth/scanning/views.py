@@ -10,7 +10,7 @@ import numpy as np
 from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.anatomy.tissues import Tissue
 from sonosynth.errors import InputError
-from sonosynth.scanning.targets import ORGANS, Target, find_target
+from sonosynth.scanning.targets import ORGANS, Target, find_target, holds
 from sonosynth.scanning.windows import Aims, Windows, try_aims, unit
 
 _RIGHT, _HEAD = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
@@ -59,7 +59,7 @@ STANDARD_VIEWS = {
 
 
 def available_views(anatomy: Anatomy) -> list[str]:
-    return [name for name, view in STANDARD_VIEWS.items() if find_target(anatomy, view.organ) is not None]
+    return [name for name, view in STANDARD_VIEWS.items() if holds(anatomy, view.organ)]
 
 
 def standard_view(anatomy: Anatomy, name: str) -> np.ndarray:
