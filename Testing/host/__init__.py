@@ -1,0 +1,1 @@
+"""Runs the Slicer modules without the desktop application: real MRML and views, imitated Qt bindings."""
