@@ -1,0 +1,79 @@
+"""The library's simulator, kept in step with the anatomy and the controls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from sonosynth.anatomy.anatomy import Anatomy
+from sonosynth.editing.breathing import Breathing
+from sonosynth.errors import InputError
+from sonosynth.scanning.frame import Frame
+from sonosynth.scanning.probe_handling import move_probe, place_on_skin
+from sonosynth.scanning.simulator import Simulator
+from USSimulationLib.breath_clock import BreathClock
+from USSimulationLib.controls import Controls
+
+_ACROSS_THE_FRONT = np.array([[1.0, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1]])
+
+
+class Scanner:
+    """Poses are in the patient's frame."""
+
+    def __init__(self) -> None:
+        self.clock = BreathClock()
+        self._controls = Controls()
+        self._simulator: Simulator | None = None
+        self._breathing: Breathing | None = None
+        self._wall: object = None
+
+    @property
+    def simulator(self) -> Simulator:
+        assert self._simulator is not None, "there is no anatomy to scan"
+        return self._simulator
+
+    def follow(self, anatomy: Anatomy | None) -> None:
+        """Scan this anatomy, which may be the same one, edited."""
+        if anatomy is None:
+            self._simulator = self._breathing = None
+        elif self._simulator is None or self._simulator.anatomy is not anatomy:
+            controls, self._breathing = self._controls, None
+            self._simulator = Simulator(anatomy, seed=controls.seed, probe=controls.probe, settings=controls.settings)
+        elif anatomy.wall is not self._wall:  # the edit was large enough to build it again
+            self._breathing = None
+        self._wall = anatomy and anatomy.wall
+
+    def set_controls(self, controls: Controls) -> bool:
+        """Returns whether the picture now changes by itself."""
+        self._controls = controls
+        if self._simulator is not None:
+            self._simulator.probe, self._simulator.settings = controls.probe, controls.settings
+        is_breathing = controls.breathing and not controls.breath_hold and not controls.frozen
+        self.clock.set(controls.breath_phase * controls.breathing, controls.breaths_per_minute * is_breathing)
+        return is_breathing
+
+    def render(self, pose: np.ndarray) -> Frame:
+        motion = None
+        if self._controls.breathing:
+            self._breathing = self._breathing or Breathing(self.simulator.anatomy)
+            motion = self._breathing.motion(self.clock.phase, self._controls.breath_depth_mm)
+        return self.simulator.render(pose, motion=motion, pressure_mm=self._controls.pressure_mm)
+
+    def on_skin(self, pose: np.ndarray) -> np.ndarray:
+        return place_on_skin(self.simulator.anatomy, pose)
+
+    def moved(self, pose: np.ndarray, movement: Mapping[str, float]) -> np.ndarray:
+        return move_probe(self.simulator.anatomy, pose, keep_on_skin=self._controls.keep_on_skin, **movement)
+
+    def first_pose(self) -> np.ndarray:
+        """The first standard view that the case has, or else across the middle of its front."""
+        for name in self.simulator.available_views():
+            with suppress(InputError):  # ribs or gas may leave an organ no window
+                return self.simulator.standard_view(name)
+        pose = _ACROSS_THE_FRONT.copy()
+        bounds_ras = self.simulator.anatomy.tissues.bounds_ras
+        pose[:3, 3] = bounds_ras.mean(axis=0)
+        pose[1, 3] = bounds_ras[1, 1]
+        return self.on_skin(pose)
