@@ -1,0 +1,1 @@
+"""The scene logic and the panel of the USLesionEditor module."""
