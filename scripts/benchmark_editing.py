@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import statistics
 import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,32 +17,12 @@ from sonosynth.editing.breathing_states import CaseMover
 from sonosynth.editing.lesion_settings import Aneurysm, LesionSettings, Polyp, Stone, Tumor
 from sonosynth.editing.lesions import add_lesion
 from sonosynth.editing.warping import Displacement
-from sonosynth.images.resampling import resample_nearest
+from sonosynth.evaluation.timing import enlarged, seconds, verdict
 from sonosynth.images.segmentation import Segmentation
 from sonosynth.images.volume import Volume
 
 LESIONS: tuple[LesionSettings, ...] = (Tumor(10), Tumor(50), Stone(6), Polyp(6), Aneurysm(50))
 LARGE_SHAPE = (300, 512, 512)
-
-
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
-
-
-def enlarged(volume: Volume) -> Volume:
-    scale = np.divide(volume.array.shape, LARGE_SHAPE)[::-1]
-    finer = np.diag([*scale, 1.0])
-    finer[:3, 3] = (scale - 1) / 2
-    return resample_nearest(volume, Volume(np.broadcast_to(np.uint8(0), LARGE_SHAPE), volume.ijk_to_ras @ finer))
 
 
 def time_lesions(simulator: Simulator, pose: np.ndarray, frame_s: float) -> None:
@@ -125,7 +104,10 @@ def main() -> None:
     time_case(phantom.labels, phantom.ct)
     if not small:
         time_case(
-            Segmentation(tuple(map(enlarged, phantom.labels.layers)), phantom.labels.segments), enlarged(phantom.ct)
+            Segmentation(
+                tuple(enlarged(layer, LARGE_SHAPE) for layer in phantom.labels.layers), phantom.labels.segments
+            ),
+            enlarged(phantom.ct, LARGE_SHAPE),
         )
 
 

@@ -11,7 +11,7 @@ from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.anatomy.fields import blur, depth_inside, interpolate_onto
 from sonosynth.anatomy.label_map import organ_segments
 from sonosynth.anatomy.tissues import BOWEL, LESIONS, VESSELS, Tissue, membership
-from sonosynth.editing.grids import smooth_step, tissue_mask, voxel_centres, widened
+from sonosynth.editing.grids import lattice_over, smooth_step, tissue_mask, voxel_centres, widened
 from sonosynth.editing.incompressible import nearest_flow
 from sonosynth.editing.skeleton import SKELETON, bridged
 from sonosynth.editing.warping import Displacement
@@ -97,7 +97,8 @@ def _touching_bone(anatomy: Anatomy, grid: Volume) -> np.ndarray:
     bone = membership(*SKELETON)[voxels.array]
     if anatomy.segmentation is not None:  # smoothing may have lost the thin end of a rib
         bone |= tissue_mask(anatomy.segmentation, SKELETON, voxels)
-    return resample_nearest(voxels.with_array(ndimage.maximum_filter(bone, 3)), grid).array
+    rimmed = resample_nearest(voxels.with_array(bone), lattice_over(voxels, widened(voxels.bounds_ras, _NODE_MM)))
+    return resample_nearest(rimmed.with_array(ndimage.maximum_filter(rimmed.array, 3)), grid).array
 
 
 def _swept(mask: np.ndarray, distance_mm: float) -> np.ndarray:

@@ -14,6 +14,7 @@ from sonosynth.editing.aneurysm import plan_aneurysm
 from sonosynth.editing.grids import finer, segment_mask, tissue_mask, widened
 from sonosynth.editing.lesion_records import Lesion, find_lesion, list_lesions
 from sonosynth.editing.lesion_settings import Aneurysm
+from sonosynth.editing.skeleton import SKELETON
 from sonosynth.editing.warping import moved_ct
 from sonosynth.errors import InputError
 from sonosynth.images.segmentation import Segment, Segmentation
@@ -35,7 +36,7 @@ def matching_ct(ct: Volume, segmentation: Segmentation, lesions: Iterable[Lesion
     for recipe in (lesion.recipe for lesion in found if lesion.recipe is not None):
         if isinstance(recipe.settings, Aneurysm):
             sac = plan_aneurysm(segmentation, recipe.settings, np.array(recipe.at_ras), recipe.seed)
-            matching = moved_ct(matching, sac.push())
+            matching = moved_ct(matching, sac.push(), tissue_mask(segmentation, SKELETON, ct))
     for lesion in found:
         _paint(matching, ct, segmentation, lesion)
     return matching

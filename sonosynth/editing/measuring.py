@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from sonosynth.anatomy.label_map import drawn_voxel_mm
 from sonosynth.anatomy.tissues import Tissue
 from sonosynth.editing.aneurysm import trace_aorta
 from sonosynth.editing.centre_line import CentreLine
 from sonosynth.editing.lesion_records import Lesion, find_lesion
 from sonosynth.editing.lesion_settings import Polyp
 from sonosynth.editing.shapes import longest_chord
-from sonosynth.images.segmentation import Segmentation
+from sonosynth.images.resampling import ras_spacing_mm
+from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume
 
 _SAME_VOLUME_SHARE = 1e-4
@@ -43,13 +45,13 @@ def measure_lesion(segmentation: Segmentation, lesion: Lesion | str) -> LesionSi
     if not masks:
         return None
     points = np.concatenate([mask.points_ras() for mask in masks])
-    rim = np.concatenate(
-        [mask.with_array(mask.array & ~ndimage.binary_erosion(mask.array)).points_ras() for mask in masks]
-    )
+    painted = is_painted(lesion, masks)
+    blocks = np.ones(3, int) if painted else _voxels_per_drawn_voxel(lesion.segments[0], masks[0])
+    rim = np.concatenate([_rim_ras(mask, blocks) for mask in masks])
     centre_ras = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()]
     chord = longest_chord(rim)
     diameter_mm = length_mm = float(np.linalg.norm(chord))
-    voxel_mm = masks[0].spacing_mm
+    voxel_mm = masks[0].spacing_mm * blocks
     if lesion.tissue in (Tissue.ANEURYSM, Tissue.THROMBUS):
         if (line := trace_aorta(segmentation, centre_ras, length_mm / 2 + 60)) is not None:
             diameter_mm, length_mm = _across_and_along(line, rim, voxel_mm.max())
@@ -63,9 +65,7 @@ def measure_lesion(segmentation: Segmentation, lesion: Lesion | str) -> LesionSi
     diameter_mm, length_mm = np.maximum(
         np.add([diameter_mm, length_mm], _SHORTFALL_VOXELS * voxel_mm.min()), voxel_mm.min()
     )
-    return LesionSize(
-        centre_ras, float(diameter_mm), float(length_mm), volume_mm3(masks) / 1000, is_painted(lesion, masks)
-    )
+    return LesionSize(centre_ras, float(diameter_mm), float(length_mm), volume_mm3(masks) / 1000, painted)
 
 
 def lesion_masks(segmentation: Segmentation, lesion: Lesion) -> list[Volume]:
@@ -81,6 +81,21 @@ def is_painted(lesion: Lesion, masks: list[Volume]) -> bool:
         lesion.recipe is None
         or abs(volume_mm3(masks) - lesion.recipe.drawn_mm3) > _SAME_VOLUME_SHARE * lesion.recipe.drawn_mm3
     )
+
+
+def _voxels_per_drawn_voxel(segment: Segment, mask: Volume) -> np.ndarray:
+    """Along i, j, k: more than one where a smaller lesion has refined the grid since."""
+    along_ras = np.rint(drawn_voxel_mm(segment, mask) / ras_spacing_mm(mask)).astype(int)
+    return np.maximum(along_ras[np.abs(mask.ijk_to_ras[:3, :3]).argmax(axis=0)], 1)
+
+
+def _rim_ras(mask: Volume, blocks: np.ndarray) -> np.ndarray:
+    """The centres of the outermost whole blocks of voxels, so that refining a grid changes no measurement."""
+    whole = ndimage.minimum_filter(mask.array, blocks[::-1], mode="constant")
+    if not whole.any():
+        whole, blocks = mask.array, np.ones(3)
+    rim = mask.with_array(whole & ~ndimage.binary_erosion(whole))
+    return rim.points_ras() - mask.ijk_to_ras[:3, :3] @ (1 - blocks % 2) / 2
 
 
 def _across_and_along(line: CentreLine, rim_ras: np.ndarray, section_mm: float) -> tuple[float, float]:

@@ -20,6 +20,7 @@ from sonosynth.images.volume import Volume
 
 _STONE_LOBULATION = 0.2
 _LIVER_SURVEY_MM = 4.6
+_WALL_MM = 1.8
 _CLEARANCE_MM = 8.0  # of an automatic tumour or cyst from the capsule, where the organ allows
 
 
@@ -118,7 +119,9 @@ def _on_wall(host: Host, blob: Blob, polyp: Polyp, at_ras: np.ndarray | None, rn
     half_voxel_mm = grid.spacing_mm.min() / 2
     distance, nearest_wall = ndimage.distance_transform_edt(organ, grid.spacing_mm[::-1], return_indices=True)
     depth = distance - half_voxel_mm
-    height_mm = polyp.stalk_mm + blob.reach_mm if polyp.stalk_mm else 0.6 * blob.reach_mm
+    # The label includes the wall, which hides the foot of a sessile polyp.
+    sessile_mm = min(0.6 * blob.reach_mm + _WALL_MM, 0.9 * blob.reach_mm)
+    height_mm = polyp.stalk_mm + blob.reach_mm if polyp.stalk_mm else sessile_mm
     # The head needs open bile beside it: in the narrow neck it would be a plug.
     roomy = depth >= max(height_mm, blob.reach_mm + 1)
     if not roomy.any():
@@ -134,13 +137,14 @@ def _on_wall(host: Host, blob: Blob, polyp: Polyp, at_ras: np.ndarray | None, rn
         upwards = rng.normal([0, 1, 0], 0.5)
         at_ras = rng.choice(centres[depth >= 0.85 * depth.max()]) + upwards / np.linalg.norm(upwards) * depth.max()
     k, j, i = np.argwhere(fits)[np.linalg.norm(centres[fits] - at_ras, axis=1).argmin()]
-    root_ras = centres[tuple(nearest_wall[:, k, j, i])] if polyp.stalk_mm else None
-    return Nodule(blob, centres[k, j, i], root_ras)
+    root_ras = centres[tuple(nearest_wall[:, k, j, i])]
+    centre_ras = root_ras + (centres[k, j, i] - root_ras) * (height_mm + half_voxel_mm) / distance[k, j, i]
+    return Nodule(blob, centre_ras, root_ras if polyp.stalk_mm else None)
 
 
 def _too_large(host: Host, settings: NoduleSettings, at_ras: np.ndarray | None, widest_mm: float) -> InputError:
     where = "" if at_ras is None else f" at {spoken(at_ras)}"
-    remedy = f"ask for about {int(widest_mm)} mm or less" if widest_mm >= 2 else "remove a lesion that is in the way"
+    remedy = f"ask for about {int(widest_mm)} mm or less" if widest_mm >= 2 else "ask for a smaller one"
     return InputError(
         f"A {kind_of(settings)} of {settings.diameter_mm:g} mm does not fit in the {host.tissue.label}{where}: "
         f"{remedy}{'' if at_ras is None else ', or choose another point'}."
