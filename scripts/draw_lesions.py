@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from sonosynth import Anatomy, Simulator
@@ -17,6 +19,8 @@ from sonosynth.editing.measuring import measure_lesion
 from sonosynth.images.writing import write_picture
 
 _TILE = (480, 360)
+_PLACES_TRIED = 4
+_BEST_DEPTH_MM = 55
 
 PICTURES: dict[str, list[tuple[str, LesionSettings]]] = {
     "tumor": [(name, Tumor(30, name, 0.5)) for name in TUMOR_APPEARANCES] + [("cyst", Cyst(30))],
@@ -39,20 +43,34 @@ def sheet(tiles: list[np.ndarray]) -> np.ndarray:
     return np.vstack([np.hstack(tiles[first : first + 3]) for first in range(0, len(tiles), 3)])
 
 
-def before_and_after(healthy: Simulator, edited: Simulator, variants: list[tuple[str, LesionSettings]]) -> np.ndarray:
-    """All variants lie at the first one's place, and are seen from one pose."""
-    labels, tiles, at_ras, pose = healthy.anatomy.segmentation, [], None, None
+def best_place(simulator: Simulator, settings: LesionSettings) -> tuple[ArrayLike, np.ndarray, float]:
+    """Of a few automatic places, the one at the best depth: the lesion's point, a pose, and its depth."""
+    labels, places = simulator.anatomy.segmentation, []
     assert labels is not None
+    for seed in range(_PLACES_TRIED):
+        edit = add_lesion(labels, settings, seed=seed)
+        size = measure_lesion(edit.segmentation, edit.lesion)
+        assert size is not None
+        assert edit.lesion.recipe is not None
+        simulator.anatomy.update(edit.segmentation)
+        pose = simulator.view_of(size.centre_ras)
+        places.append((edit.lesion.recipe.at_ras, pose, float(np.linalg.norm(pose[:3, 3] - size.centre_ras))))
+    simulator.anatomy.update(labels)
+    return min(places, key=lambda place: abs(place[2] - _BEST_DEPTH_MM))
+
+
+def before_and_after(simulator: Simulator, variants: list[tuple[str, LesionSettings]]) -> np.ndarray:
+    """All variants lie at the first one's place, and are seen from one pose."""
+    labels = simulator.anatomy.segmentation
+    assert labels is not None
+    at_ras, pose, depth_mm = best_place(simulator, variants[0][1])
+    shown_mm = depth_mm + variants[0][1].diameter_mm / 2 + 32
+    zoomed = Simulator(simulator.anatomy, probe=replace(simulator.probe, depth_mm=shown_mm, focus_mm=depth_mm))
+    tiles = [tile(zoomed.render(pose).image, "before")]
     for caption, settings in variants:
-        edit = add_lesion(labels, settings, at_ras)
-        edited.anatomy.update(edit.segmentation)
-        if pose is None:
-            size = measure_lesion(edit.segmentation, edit.lesion)
-            assert size is not None
-            assert edit.lesion.recipe is not None
-            at_ras, pose = edit.lesion.recipe.at_ras, edited.view_of(size.centre_ras)
-            tiles.append(tile(healthy.render(pose).image, "before"))
-        tiles.append(tile(edited.render(pose).image, caption))
+        simulator.anatomy.update(add_lesion(labels, settings, at_ras).segmentation)
+        tiles.append(tile(zoomed.render(pose).image, caption))
+    simulator.anatomy.update(labels)
     return sheet(tiles)
 
 
@@ -60,10 +78,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parents[1] / "docs" / "images")
     folder = parser.parse_args().output
-    labels = make_phantom().labels
-    healthy, edited = Simulator(Anatomy(labels)), Simulator(Anatomy(labels))
+    healthy = Simulator(Anatomy(make_phantom().labels))
     for name, variants in PICTURES.items():
-        write_picture(before_and_after(healthy, edited, variants), folder / f"lesion-{name}.png")
+        write_picture(before_and_after(healthy, variants), folder / f"lesion-{name}.png")
     breathing, pose = Breathing(healthy.anatomy), healthy.standard_view("right-kidney")
     phases = {"breathed out": 0.0, "half way": 0.25, "breathed in, 25 mm": 0.5}
     frames = {caption: healthy.render(pose, motion=breathing.motion(phase, 25)) for caption, phase in phases.items()}

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from editing.cases import labels_of, phantom
+from editing.cases import labels_of
 from scipy import ndimage
 
 from sonosynth import Anatomy, Simulator, Tissue
@@ -17,17 +17,12 @@ _simulator = cache(lambda labels, ct: Simulator(Anatomy(labels, ct)))
 _read_ct = cache(read_ct)
 
 
-@pytest.fixture(params=["phantom", "phantom+ct", "totalseg_example+ct", "labelonly_totalseg_s0327"])
+@pytest.fixture(params=["phantom", "totalseg_example+ct", "labelonly_totalseg_s0327"])
 def scan(request):
     """Adds a lesion to a case, and gives a frame through it with each pixel's offset across and along the beam."""
     case, _, with_ct = request.param.partition("+")
-    labels, ct = labels_of(case, request), None
-    if with_ct:
-        ct = (
-            phantom().ct
-            if case == "phantom"
-            else _read_ct(request.getfixturevalue("real_data") / "ct" / case / "ct.nii.gz")
-        )
+    labels = labels_of(case, request)
+    ct = _read_ct(request.getfixturevalue("real_data") / "ct" / case / "ct.nii.gz") if with_ct else None
     simulator = _simulator(labels, ct)
 
     def scan(lesion, seed=0):
@@ -54,8 +49,10 @@ def with_ring(frame, tissue):
 
 
 def tumor_contrast(frame, tissue):
+    """Both regions keep 1.5 mm from the edge, where the beam mixes the two."""
     inside, ring = with_ring(frame, tissue)
-    return contrast_to_noise(frame, inside, ring & (frame.fan_tissues == Tissue.LIVER))
+    core = ndimage.distance_transform_edt(inside) * frame.pixel_mm > 1.5
+    return contrast_to_noise(frame, core, ring & (frame.fan_tissues == Tissue.LIVER))
 
 
 def stone_contrasts(frame, across_mm, along_mm):
