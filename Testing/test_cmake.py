@@ -48,8 +48,12 @@ def start_slicer(working_folder, *arguments):
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     folder, cmake = tmp_path_factory.mktemp("extension"), Path(CMAKE_BIN_DIR) / "cmake"
+    # Slicer's project() asks for compilers and make. Nothing is compiled, so the machine need not have them.
+    settings = ("COMPILER_ID_RUN=1", "COMPILER_FORCED=1", f"COMPILER={cmake}")
+    no_tools = [f"-DCMAKE_{language}_{setting}" for language in ("C", "CXX") for setting in settings]
+    no_tools.append(f"-DCMAKE_MAKE_PROGRAM={cmake}")
     slicer_dir = CHECKOUT / "Testing" / "host" / "cmake"
-    run(cmake, "-S", CHECKOUT, "-B", folder / "build", f"-DSlicer_DIR={slicer_dir}", "-DBUILD_TESTING=ON")
+    run(cmake, "-S", CHECKOUT, "-B", folder / "build", f"-DSlicer_DIR={slicer_dir}", "-DBUILD_TESTING=ON", *no_tools)
     run(cmake, "--install", folder / "build", "--prefix", folder / "install")
     return folder / "install" / "qt-scripted-modules"
 

@@ -63,11 +63,15 @@ def time_frames(scan: Any, frames: int) -> tuple[float, float]:
         direction = (-1) ** (step // 10)
         poses.append(move_probe(simulator.anatomy, poses[-1], slide_z_mm=direction, fan_deg=direction / 2))
     library, module = [], []
-    for pose in poses[1:]:
+    for step, pose in enumerate(poses[1:]):
+        dragged = pose.copy()
+        dragged[:3, 3] -= 0.5 * pose[:3, 1]  # a dragged handle leaves the skin a little at each step
+        set_to_world(scan.probe.node, dragged)
+        if step % 2:  # whichever goes second finds the voxels in the processor's cache
+            module.append(seconds(scan.update))
         library.append(seconds(lambda pose: simulator.render(pose).image, pose))
-        pose[:3, 3] -= 0.5 * pose[:3, 1]  # a dragged handle leaves the skin a little at each step
-        set_to_world(scan.probe.node, pose)
-        module.append(seconds(scan.update))
+        if not step % 2:
+            module.append(seconds(scan.update))
     return median(library), median(module)
 
 

@@ -76,13 +76,14 @@ def test_giving_up_on_a_click_leaves_nothing_behind(module, ui, scene, way_out):
     user.idle()
     assert interaction.GetCurrentInteractionMode() == interaction.ViewTransform
     assert (scene.GetFirstNodeByClass("vtkMRMLMarkupsNode"), ui.lesions.rowCount) == (None, 0)
+    assert scene.GetFirstNodeByClass("vtkMRMLMarkupsDisplayNode") is None
     assert (ui.add_by_click.checked, ui.message.text) == (False, "")
 
 
 def test_every_kind_is_placed_automatically_shown_aimed_at_and_undone_to_the_voxel(labels, ui, scan):
     healthy, states = voxels_by_name(labels), []
     kinds = [
-        ("Liver tumour", 25, Tissue.TUMOR_HYPOECHOIC),
+        ("Liver tumor", 25, Tissue.TUMOR_HYPOECHOIC),
         ("Cyst", 15, Tissue.CYST),
         ("Stone", 6, Tissue.STONE),
         ("Gallbladder polyp", 8, Tissue.POLYP),
@@ -114,7 +115,7 @@ def test_a_lesion_is_changed_removed_and_brought_back(block, ui, scan):
     user.choose(ui.kind, "Stone")
     ui.lesions.clearSelection()
     user.select_rows(ui.lesions, "Liver tumor 1")
-    assert (ui.kind.currentText, ui.diameter_mm.value, ui.appearance.visible) == ("Liver tumour", 14, True)
+    assert (ui.kind.currentText, ui.diameter_mm.value, ui.appearance.visible) == ("Liver tumor", 14, True)
 
     user.choose(ui.appearance, "hyperechoic")
     user.enter(ui.diameter_mm, 22)
@@ -144,8 +145,8 @@ def test_several_lesions_are_one_step_to_undo(ui):
 @pytest.mark.parametrize(
     ("kind", "diameter_mm", "points", "cause"),
     [
-        ("Liver tumour", 15, [IN_LIVER_RAS, cases.SPLEEN_RAS], "liver"),
-        ("Liver tumour", 150, [IN_LIVER_RAS], "150"),
+        ("Liver tumor", 15, [IN_LIVER_RAS, cases.SPLEEN_RAS], "liver"),
+        ("Liver tumor", 150, [IN_LIVER_RAS], "150"),
         ("Aortic aneurysm", 50, [IN_LIVER_RAS], "aorta"),
         ("Cyst", 15, [], "no point"),
     ],
@@ -225,7 +226,7 @@ def test_lesions_keep_their_size_and_appearance_after_saving_and_reopening(label
         scan.update()
         was, now = before.tissues == tissue, scan.frame.tissues == tissue
         assert 2 * (was & now).sum() / (was.sum() + now.sum()) > 0.85
-    user.select_rows(ui.lesions, "Aortic aneurysm 2")
+    user.select_rows(ui.lesions, rows[1][0])
     assert ui.thrombus.value == 0.5
     user.click(ui.remove)
     assert not scan.case.anatomy.has(Tissue.THROMBUS)

@@ -83,7 +83,7 @@ def test_a_bare_label_map_is_refused_until_its_numbering_is_chosen(ui, scan, tmp
     assert all("display properties" in message for message in problems.take())  # Slicer's own, on loading
     user.choose(ui.segmentation, node.GetName())
     assert "Segment_1" in ui.message.text
-    assert scan.picture_node is None
+    assert (scan.picture_node, ui.tissues_section.collapsed) == (None, False)
 
     user.choose(ui.scheme, "paper")
     assert "no label 20" in ui.message.text

@@ -77,3 +77,18 @@ def test_writing_keeps_ids_foreign_tags_and_the_arrays_that_the_library_made():
     assert segmentation.GetNthSegment(1).HasTag("Reviewed")
     assert not segmentation.GetNthSegment(1).HasTag(ID_TAG)
     assert np.array_equal(slicer.util.arrayFromSegmentInternalBinaryLabelmap(node, ids[2]), layer.array)
+
+
+def test_only_the_surfaces_of_reshaped_segments_are_made_again():
+    node = cases.add_labels(cases.block_labels())
+    node.CreateClosedSurfaceRepresentation()
+    mirror, ids = SegmentationMirror(node), node.GetSegmentation().GetSegmentIDs()
+    before, surfaces = mirror.read(), [node.GetClosedSurfaceInternalRepresentation(name) for name in ids]
+    values = before.layers[0].array.copy()
+    values[20:][values[20:] == 3] = 1
+
+    mirror.write(replace(before, layers=(before.layers[0].with_array(values),)))
+
+    now = [node.GetClosedSurfaceInternalRepresentation(name) for name in ids]
+    assert [new is old for new, old in zip(now, surfaces, strict=True)] == [False, True, False, True]
+    assert now[2].GetBounds()[5] < 2 < 20 < surfaces[2].GetBounds()[5]

@@ -33,7 +33,7 @@ class LesionForm:
     def __init__(self, panel: Panel) -> None:
         self._panel, self._ui = panel, panel.ui
         titles = {
-            "tumor": _("Liver tumour"),
+            "tumor": _("Liver tumor"),
             "cyst": _("Cyst"),
             "stone": _("Stone"),
             "polyp": _("Gallbladder polyp"),

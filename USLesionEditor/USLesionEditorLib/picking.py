@@ -9,6 +9,7 @@ import qt
 import slicer
 
 from sonosynth.scene.observers import Observer
+from sonosynth.scene.parameters import remove_with_displays
 from sonosynth.scene.transforms import Node
 
 
@@ -56,8 +57,7 @@ class PointPicker:
         self._ending.watch()
         if node is not None:
             slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
-            if slicer.mrmlScene.IsNodePresent(node):
-                slicer.mrmlScene.RemoveNode(node)
+            remove_with_displays(node)
 
     def _finish(self) -> None:
         points = placed_points(self._node)

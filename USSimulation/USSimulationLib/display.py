@@ -12,7 +12,7 @@ from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.images.volume import Volume, transform_points
 from sonosynth.probe.geometry import Probe
 from sonosynth.scanning.frame import Frame
-from sonosynth.scene.parameters import Parameters
+from sonosynth.scene.parameters import Parameters, remove_with_displays
 from sonosynth.scene.transforms import Node, read_matrix, vtk_matrix
 from sonosynth.scene.volumes import LiveVolume, set_window, write_volume_node
 from USSimulationLib import meshes
@@ -77,7 +77,7 @@ class Display:
         """The skin that the probe rides on. With no patient, nothing is left in the 3D view."""
         if anatomy is None:
             for model in filter(None, map(self._parameters.get, (_SKIN, _HOUSING, _FAN))):
-                slicer.mrmlScene.RemoveNode(model)
+                remove_with_displays(model)
             return
         patient = self._hidden_transform("PatientPose", "Ultrasound patient")
         patient.SetMatrixTransformToParent(vtk_matrix(patient_to_world))

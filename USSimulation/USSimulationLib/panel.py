@@ -86,6 +86,8 @@ class SimulationPanel(CasePanel):
         if self.is_open and self._listed_revision != scan.case.revision:
             self._listed_revision = scan.case.revision
             self._tissues.show(scan.case.segmentation_node)
+            if scan.case.anatomy is None and self._tissues.unknown_names:
+                ui.tissues_section.collapsed = False  # the remedy is there
         return super().show_state() or self._unknown_segments_note()
 
     def _set_control(self, name: str, value: object) -> None:

@@ -22,6 +22,13 @@ def find_parameter_node(module_name: str) -> Node | None:
     return slicer.mrmlScene.GetSingletonNode(module_name, _NODE_CLASS)
 
 
+def remove_with_displays(node: Node) -> None:
+    """The scene itself leaves a removed node's display nodes behind."""
+    for part in [node, *map(node.GetNthDisplayNode, range(node.GetNumberOfDisplayNodes()))]:
+        if part is not None and slicer.mrmlScene.IsNodePresent(part):
+            slicer.mrmlScene.RemoveNode(part)
+
+
 class Parameters(Generic[Settings]):
     """A module's singleton parameter node. Closing the scene empties that node, and loading one fills it again."""
 

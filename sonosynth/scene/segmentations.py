@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import slicer
@@ -86,14 +88,17 @@ class SegmentationMirror:
         """Make the node hold this segmentation. Segments that were read from it keep their IDs and other tags."""
         target = self.node.GetSegmentation()
         had_surfaces = target.ContainsRepresentation(_SURFACE)
-        images = self._images_for(segmentation)
+        known = {image: layer for image, (time, layer) in self._layers.items() if time == image.GetMTime()}
+        images = self._images_for(segmentation, known)
+        # Making surfaces is slow, so a segment whose shape is the same in its new label map keeps its own.
+        reshaped = cache(lambda old, new: _changed_values(known.get(old), self._layers[new][1]))
         kept_ids = {segment.tags.get(ID_TAG) for segment in segmentation.segments}
         with slicer.util.RenderBlocker():
             present = set(target.GetSegmentIDs())
             # Kept segments move first: removing a segment erases it from a label map that others still share.
             for segment in segmentation.segments:
                 if segment.tags.get(ID_TAG) in present:
-                    self._update_segment(segment, images[segment.layer])
+                    self._update_segment(segment, images[segment.layer], reshaped if had_surfaces else None)
             for segment_id in present - kept_ids:
                 target.GetSegment(segment_id).AddRepresentation(_LABELMAP, slicer.vtkOrientedImageData())
                 target.RemoveSegment(segment_id)
@@ -119,17 +124,19 @@ class SegmentationMirror:
         target = self.node.GetSegmentation()
         return all(target.GetSegment(name).GetRepresentation(_SURFACE) is not None for name in target.GetSegmentIDs())
 
-    def _update_segment(self, segment: Segment, image: Node) -> None:
+    def _update_segment(self, segment: Segment, image: Node, reshaped: Callable[..., set[int] | None] | None) -> None:
         target, segment_id = self.node.GetSegmentation(), segment.tags[ID_TAG]
         existing = target.GetSegment(segment_id)
-        moved = existing.GetRepresentation(_LABELMAP) is not image
+        old_image, old_value = existing.GetRepresentation(_LABELMAP), existing.GetLabelValue()
         _fill_segment(existing, segment, image)
-        if moved:
-            existing.RemoveRepresentation(_SURFACE)
+        if old_image is not image:
+            changed = reshaped(old_image, image) if reshaped and old_value == segment.value else None
+            if changed is None or segment.value in changed:
+                existing.RemoveRepresentation(_SURFACE)
             target.InvokeEvent(VOXELS_CHANGED, segment_id)
             target.InvokeEvent(target.RepresentationModified, segment_id)
 
-    def _images_for(self, segmentation: Segmentation) -> list[Node]:
+    def _images_for(self, segmentation: Segmentation, known: dict[Node, Volume]) -> list[Node]:
         """A label map for each layer, all on one lattice if a lesion has finer voxels than the rest.
 
         Slicer saves and paints on one grid, and would coarsen that lesion. The mirror goes on giving the library the
@@ -139,12 +146,12 @@ class SegmentationMirror:
         layers = [Volume(layer.array, to_node @ layer.ijk_to_ras) for layer in segmentation.layers]
         inserted = [layers[segment.layer] for segment in segmentation.segments if LESION_TAG in segment.tags]
         finest = min(inserted, key=lambda layer: layer.voxel_mm3, default=None)
-        known = {id(layer.array): image for image, (time, layer) in self._layers.items() if time == image.GetMTime()}
+        holders = {id(layer.array): image for image, layer in known.items()}
         images, regridded = [], False
         for layer in layers:
             is_coarser = finest is not None and layer.voxel_mm3 > 1.5 * finest.voxel_mm3
             lattice = finest if is_coarser and finest is not None else layer
-            image = known.get(id(layer.array))
+            image = holders.get(id(layer.array))
             if image is None or not np.allclose(image.GetSpacing(), lattice.spacing_mm):
                 regridded |= is_coarser or image is not None
                 fine = resample_nearest(layer, lattice_over(lattice, layer.bounds_ras)) if is_coarser else layer
@@ -183,6 +190,14 @@ def _copied(image: Node, members: list[Segment]) -> Volume:
     if all(tissue_of(segment) in LESIONS for segment in members):  # a file pads each layer to the whole case
         layer = cropped_if_sparse(layer)
     return layer.with_array(layer.array.astype(np.int32 if layer.array.dtype.kind == "f" else layer.array.dtype))
+
+
+def _changed_values(old: Volume | None, new: Volume) -> set[int] | None:
+    """The label values that differ between two layers, or None if the layers cannot be compared."""
+    if old is None or old.array.shape != new.array.shape or not np.allclose(old.ijk_to_ras, new.ijk_to_ras):
+        return None
+    differs = old.array != new.array
+    return set(np.union1d(old.array[differs], new.array[differs]).tolist())
 
 
 def _oriented_image(layer: Volume) -> Node:
