@@ -1,9 +1,13 @@
 """Fixtures that every test folder shares."""
 
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from sonosynth import Anatomy
+from sonosynth.anatomy.phantom import make_phantom
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -16,3 +20,26 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data (../shared/data) is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def sample_case():
+    return make_phantom(spacing_mm=2.5)
+
+
+@pytest.fixture(scope="session")
+def sample_anatomy(sample_case):
+    """Shared by many tests, so never updated."""
+    return Anatomy(sample_case.labels, sample_case.ct)
+
+
+@pytest.fixture(scope="session")
+def load_real_case(real_data):
+    @cache
+    def load(name, labels=True, ct=True):
+        folder = real_data / "ct" / name
+        if not labels:
+            return Anatomy.load(ct=folder / "ct.nii.gz")
+        return Anatomy.load(folder / "labels.nii.gz", folder / "ct.nii.gz" if ct else None, folder / "labels.json")
+
+    return load

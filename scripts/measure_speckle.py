@@ -31,7 +31,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sweep", type=Path, help="the folder with frames/ and poses.csv")
     sweep = parser.parse_args().sweep
-    real = np.stack([Image.open(path).convert("L") for path in sorted(sweep.glob("frames/*.jpg"))[SWEEP_FRAMES]])
+    paths = sorted(sweep.glob("frames/*.jpg"))[SWEEP_FRAMES]
+    real = np.stack([np.asarray(Image.open(path).convert("L")) for path in paths])
     to_mm = np.loadtxt(sweep / "poses.csv", delimiter=",", skiprows=1)[SWEEP_FRAMES, 1:].reshape(-1, 3, 4)
 
     liver = Volume(np.ones((50, 50, 50), np.uint8), np.diag([4.0, 4, 4, 1]))

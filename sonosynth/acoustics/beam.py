@@ -19,9 +19,9 @@ class Beam:
     def __init__(self, probe: Probe) -> None:
         wavelength_mm, depths_mm = probe.wavelength_mm, probe.depths_mm[:, None].astype(np.float32)
         middle_span_mm = float(probe.span_mm(probe.depth_mm / 2))
-        self.count = int(np.clip(round(middle_span_mm / (_BEAM_SPACING_WAVELENGTHS * wavelength_mm)), 16, 192))
-        directions = probe.directions(centres(self.count))
-        self.axes = np.array([directions, directions[:, ::-1] * [-1, 1]], np.float32)  # along and across each beam
+        self.count = 8 * int(np.clip(middle_span_mm / (8 * _BEAM_SPACING_WAVELENGTHS * wavelength_mm), 2, 24))
+        directions = probe.directions(centres(self.count)).T.astype(np.float32)
+        self.sines, self.cosines = np.repeat(directions[:, None], probe.samples, axis=1)
         self.spacing_mm = (probe.span_mm(depths_mm) / self.count).astype(np.float32)
 
         self.axial_mm = _SIGMA_PER_FWHM * 1.7 * wavelength_mm
@@ -32,10 +32,15 @@ class Beam:
         self.slice_mm = _SIGMA_PER_FWHM * 7 * wavelength_mm * np.hypot(1, 0.8 * lens_defocus)
 
         neighbour = np.exp(-0.5 * (self.spacing_mm / self.lateral_mm) ** 2)
-        self._neighbour_weight, self._own_weight = neighbour / (1 + 2 * neighbour), 1 / (1 + 2 * neighbour)
+        self._neighbour_weight = self.on_every_beam(neighbour / (1 + 2 * neighbour))
+        self._own_weight = 1 - 2 * self._neighbour_weight
         self._skirts = np.eye(self.count, dtype=np.float32) * np.float32(1 - sum(_SKIRTS.values()))
         for sigma, share in _SKIRTS.items():
             self._skirts += np.float32(share) * self.blur_matrix(sigma)
+
+    def on_every_beam(self, by_depth: np.ndarray) -> np.ndarray:
+        """A column repeated for each beam: numpy multiplies whole arrays twice as fast as it broadcasts."""
+        return np.repeat(by_depth.astype(np.float32), self.count, axis=1)
 
     def blur_matrix(self, sigma_beams: float) -> np.ndarray:
         return gaussian_weights(np.arange(self.count), np.arange(self.count), sigma_beams)
@@ -44,7 +49,7 @@ class Beam:
         """Spread echoes by the beam's width at each depth, and by its side lobes. `power` is overwritten."""
         neighbours = np.empty_like(power)
         np.add(power.ravel()[:-2], power.ravel()[2:], out=neighbours.ravel()[1:-1])
-        neighbours[:, [0, -1]] = power[:, [0, -1]] + power[:, [1, -2]]
+        neighbours[:, 0], neighbours[:, -1] = power[:, 0] + power[:, 1], power[:, -1] + power[:, -2]
         neighbours *= self._neighbour_weight
         power *= self._own_weight
         power += neighbours

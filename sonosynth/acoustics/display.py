@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from sonosynth.acoustics.beam import Beam, blur_along_beams, gaussian_weights
@@ -29,7 +31,7 @@ class Display:
         across = centres(beam.count)
         edge_loss = _EDGE_FALL_DB * PER_DB * np.abs(2 * across - 1) ** 2.5
         self._response = (np.exp(gain - liver_loss - edge_loss) * _SPECKLE_KEPT).astype(np.float32)
-        self._noise_power = np.exp(gain + np.float32(_NOISE_DB * PER_DB)) + np.float32(10 ** (_CLOSE_NOISE_DB / 10))
+        self._noise_power = beam.on_every_beam(np.exp(gain + _NOISE_DB * PER_DB) + 10 ** (_CLOSE_NOISE_DB / 10))
         count = probe.samples * beam.count + _NOISE_OFFSETS
         self._noise = np.random.default_rng([seed, 3]).standard_gamma(9, count, np.float32) / np.float32(9)
         self._axial_samples = _AXIAL_SMOOTHING_PULSES * beam.axial_mm / probe.step_mm
@@ -43,10 +45,15 @@ class Display:
         power *= self._response
         power += self._noise[noise_key % _NOISE_OFFSETS :][: power.size].reshape(power.shape) * self._noise_power
         level = blur_along_beams(np.log(power, out=power), self._axial_samples)
-        zones = np.linspace(0, len(level) - 1, len(settings.tgc_db))
-        gain_db = settings.gain_db + np.interp(np.arange(len(level)), zones, settings.tgc_db)
         level *= np.float32(16 / (PER_DB * settings.dynamic_range_db))
-        level += (16 * (gain_db / settings.dynamic_range_db + _LIVER_LEVEL)).astype(np.float32)[:, None]
+        level += _liver_levels(settings, *level.shape)
         level.clip(0, 15.99, out=level)
         level *= level  # a gamma of 2, which keeps weak echoes dark; 16 squared is white
         return (level @ self._to_rays).astype(np.uint8)
+
+
+@lru_cache(maxsize=4)
+def _liver_levels(settings: ScanSettings, samples: int, beams: int) -> np.ndarray:
+    zones = np.linspace(0, samples - 1, len(settings.tgc_db))
+    gain_db = settings.gain_db + np.interp(np.arange(samples), zones, settings.tgc_db)
+    return np.outer(16 * (gain_db / settings.dynamic_range_db + _LIVER_LEVEL), np.ones(beams)).astype(np.float32)

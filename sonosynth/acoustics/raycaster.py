@@ -47,8 +47,8 @@ class RayCaster:
         self._reverberation = Reverberation(probe, beam)
         # A surface must be at least a sample thick, or the samples would hit and miss it by turns.
         self._axial_mm2 = np.float32(beam.axial_mm**2 + (0.5 * probe.step_mm) ** 2)
-        self._lateral_mm2 = (0.7 * beam.spacing_mm) ** 2 - self._axial_mm2
-        self._slice_mm2 = beam.slice_mm**2 - self._axial_mm2
+        self._lateral_mm2 = beam.on_every_beam((0.7 * beam.spacing_mm) ** 2 - self._axial_mm2)
+        self._slice_mm2 = beam.on_every_beam(beam.slice_mm**2 - self._axial_mm2)
 
     def cast(self, surfaces: SurfaceMap, contact: Contact, probe_to_ras: np.ndarray, *, walls: bool) -> Echoes:
         axes = probe_to_ras[:3, :3].astype(np.float32)
@@ -61,7 +61,7 @@ class RayCaster:
         )
         smooth = self.lattice.spread(np.concatenate(on_nodes, axis=-1))
         samples = surfaces.sample(smooth[:3])
-        entries = self._speckle.entries(smooth[3:6], first_patch, self.beam.axes @ axes[:, :2].T)
+        entries = self._speckle.entries(smooth[3:6], first_patch, axes)
         mottle, streaks = self._textures.values(smooth[6:12])
         streaks *= smooth[12]
         facing, sideways, upright = self._squared_normal(samples.slope_ras, axes)
@@ -76,26 +76,26 @@ class RayCaster:
         depth_mm += _UNEVEN_SURFACE_MM * mottle
         depth_mm += samples.depth_mm
         index = profiles.index(samples.inner, samples.outer, self._blur_mm(sideways, upright), depth_mm)
-        echo = _scatter(profiles.log_scatter.take(index, mode="clip"), tissues, samples, mottle, streaks)
-        echo += echo * _GLINTS.take(tissues, mode="clip") * self._speckle.glints(entries)
-        echo += _reflection(profiles.reflection.take(index, mode="clip"), tissues, samples, mottle, facing)
+        echo = _scatter(profiles.log_scatter.take(index, mode="wrap"), tissues, samples, mottle, streaks)
+        echo += echo * _GLINTS.take(tissues, mode="wrap") * self._speckle.glints(entries)
+        echo += _reflection(profiles.reflection.take(index, mode="wrap"), tissues, samples, mottle, facing)
 
         echo *= returned
         self._reverberation.add(echo, returned, crossings, mottle)
-        echo *= (contact.coupling @ self.lattice.to_beams) ** 4
+        if contact.coupling.min() < 1:
+            echo *= (contact.coupling @ self.lattice.to_beams) ** 4
         return Echoes(samples, self.beam.blur_across(echo), self._speckle.power(entries))
 
     def _facing_the_skin(self, contact: Contact) -> np.ndarray:
         """Sheets that run parallel to the skin echo where the beam crosses them squarely."""
-        cosines = np.diff(contact.skin_depth_mm, axis=0) / np.diff(self.lattice.depths_mm)[:, None]
-        return np.minimum(np.abs(np.concatenate([cosines[:1], cosines])) * 1.1, 1) ** 3
+        cosines = np.minimum(np.abs(self.lattice.slopes_along_rays @ contact.skin_depth_mm) * np.float32(1.1), 1)
+        return cosines * cosines * cosines
 
     def _squared_normal(self, slope_ras: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The squares of a surface normal's parts along the beam, across the beams and across the slice."""
         x, y, z = (axes.T @ slope_ras.reshape(3, -1)).reshape(slope_ras.shape)
-        sines, cosines = self.beam.axes[0].T.copy()
-        along = x * sines
-        along += y * cosines
+        along = x * self.beam.sines
+        along += y * self.beam.cosines
         along *= along
         x *= x
         y *= y
@@ -120,10 +120,10 @@ class RayCaster:
 def _scatter(
     log_power: np.ndarray, tissues: np.ndarray, samples: SurfaceSamples, mottle: np.ndarray, streaks: np.ndarray
 ) -> np.ndarray:
-    log_power += _STREAKS.take(tissues, mode="clip") * streaks
-    log_power += _MOTTLE.take(tissues, mode="clip") * mottle
+    log_power += _STREAKS.take(tissues, mode="wrap") * streaks
+    log_power += _MOTTLE.take(tissues, mode="wrap") * mottle
     if samples.ct_detail_hu is not None:
-        log_power += _PER_HU.take(tissues, mode="clip") * samples.ct_detail_hu
+        log_power += _PER_HU.take(tissues, mode="wrap") * samples.ct_detail_hu
     return np.exp(log_power, out=log_power)
 
 
@@ -136,6 +136,6 @@ def _reflection(
         # Impedance follows 1000 + HU, so a small step in HU reflects (step / 2000) squared.
         steps = np.subtract(samples.ct_detail_hu[2:], samples.ct_detail_hu[:-2], dtype=np.float32)
         steps *= steps
-        steps *= (_FOLLOWS_CT * np.float32(ECHO_PER_REFLECTED_SHARE / 2000**2)).take(tissues[1:-1], mode="clip")
+        steps *= (_FOLLOWS_CT * np.float32(ECHO_PER_REFLECTED_SHARE / 2000**2)).take(tissues[1:-1], mode="wrap")
         square_on[1:-1] += steps
     return square_on

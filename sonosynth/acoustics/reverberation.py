@@ -24,6 +24,7 @@ class Reverberation:
     def __init__(self, probe: Probe, beam: Beam) -> None:
         self._rows = np.arange(probe.samples, dtype=np.float32)[:, None]
         self._step_mm = probe.step_mm
+        self._line_rows = max(2 * beam.axial_mm / probe.step_mm, 1.2)
         self._smoothing = beam.blur_matrix(2.0)
 
     def add(self, echo: np.ndarray, returned: np.ndarray, crossings: Crossings, mottle: np.ndarray) -> None:
@@ -44,11 +45,15 @@ class Reverberation:
         mirror_fade = np.float32(PER_DB) * (_MIRROR_FADE_DB_PER_MM * self._step_mm + _LOST_PER_TRIP_DB / surface)
 
         behind = np.maximum(self._rows[top:] - surface, 0)
-        # Sound runs to and fro between the reflector and the probe, so the picture in front repeats, folded.
+        # Sound runs to and fro between the reflector and the probe, so the picture in front repeats, folded, and
+        # the reflector repeats at each multiple of its depth.
         trips = self._rows[top:] * (0.5 / surface)
         folded = np.abs(trips - np.rint(trips)) * (2 * surface)
         source = folded.astype(np.int32) * np.int32(echo.shape[1]) + np.arange(left, right, dtype=np.int32)
-        ghosts = echo.take(source, mode="clip")
+        ghosts = echo.take(source, mode="wrap")
+        ghosts += (folded < self._line_rows) * echo[
+            np.minimum(surface, len(echo) - 1).astype(np.intp), np.arange(left, right)
+        ]
         ghosts *= np.exp(np.maximum(log_mirror - behind * mirror_fade, _FAINTEST))
         ghosts += np.exp(np.maximum(log_haze - behind * (haze_fade * self._step_mm), _FAINTEST))
         ghosts *= behind > 0

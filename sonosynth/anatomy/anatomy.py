@@ -25,7 +25,7 @@ from sonosynth.anatomy.naming import TISSUE_TAG, is_unknown, with_tissues
 from sonosynth.anatomy.shapes import SPACING_MM, Shape, block_around
 from sonosynth.anatomy.surface_map import SurfaceMap
 from sonosynth.anatomy.tissues import LESIONS, SEGMENT_TISSUES, Tissue, membership
-from sonosynth.anatomy.wall import find_wall
+from sonosynth.anatomy.wall import Wall, find_wall
 from sonosynth.errors import InputError, require_seed
 from sonosynth.images.label_reading import read_segmentation
 from sonosynth.images.reading import read_ct
@@ -40,6 +40,11 @@ class Anatomy:
     `detail` adds structures that the input does not show (liver vessels, renal pyramids and sinus, organ walls, bowel
     gas), generated from `seed`.
     """
+
+    segmentation: Segmentation | None
+    wall: Wall
+    surfaces: SurfaceMap
+    _bone_distance_mm: Volume | None
 
     def __init__(
         self, segmentation: Segmentation | None = None, ct: Volume | None = None, *, detail: bool = True, seed: int = 0
@@ -144,7 +149,7 @@ class Anatomy:
         if wall.skin_depth_mm.array.max() <= 0:
             raise InputError("The CT shows no body: check that it is a CT in Hounsfield units.")
         self.segmentation, self._labels, self.wall = segmentation, labels, wall
-        self._bone_distance_mm: Volume | None = None
+        self._bone_distance_mm = None
         self._wall_shapes = wall.shapes(grid)
         self._organs = {} if labels is None else assembly.labelled_shapes(labels, grid)
         self._from_ct: list[Shape] = []
@@ -187,13 +192,12 @@ class Anatomy:
 
     def _update_organs(self, segmentation: Segmentation) -> list[np.ndarray] | None:
         """Returns the RAS boxes to repaint, or None if the edit is too large to be made in place."""
-        before, after = self._labels, flatten(segmentation)
-        if before is None or after is None:
+        if self._labels is None or self.segmentation is None:
             return None
-        edit = find_local_edit(before, after, self.surfaces.grid)
+        edit = find_local_edit(self._labels, self.segmentation, segmentation, self.wall, self.surfaces.grid)
         if edit is None:
             return None
-        self._labels = after
+        self._labels = edit.labels
         if not edit.tissues:
             return []
         if Tissue.BONE in edit.tissues:

@@ -54,8 +54,9 @@ def linear_weights(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def value_at(field: Volume, points_ras: np.ndarray) -> np.ndarray:
     """Trilinear values at points (..., 3), holding the edge values beyond the field."""
-    points_kji = ((points_ras - field.ijk_to_ras[:3, 3]) / field.ijk_to_ras.diagonal()[:3])[..., ::-1]
-    values = ndimage.map_coordinates(field.array, points_kji.reshape(-1, 3).T, order=1, mode="nearest")
+    origin_ras, spacing_mm = field.ijk_to_ras[2::-1, 3:], field.ijk_to_ras.diagonal()[2::-1, None]
+    points_kji = (points_ras.reshape(-1, 3).T[::-1].astype(float, order="C") - origin_ras) / spacing_mm
+    values = ndimage.map_coordinates(field.array, points_kji, field.array.dtype, order=1, mode="nearest")
     return values.reshape(points_ras.shape[:-1])
 
 
@@ -113,6 +114,14 @@ def fill_axial_holes(mask: np.ndarray) -> np.ndarray:
     enclosed = np.ones(count + 1, bool)
     enclosed[numbers[:, [0, -1]]] = enclosed[numbers[:, :, [0, -1]]] = False
     return enclosed[numbers] | mask
+
+
+def look_up(table: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """`table[numbers]` for a volume; numbers beyond the table read its last entry."""
+    values = np.empty(numbers.shape, table.dtype)
+    for slice_numbers, slice_values in zip(numbers, values, strict=True):  # by slices: take() widens its indices
+        table.take(slice_numbers, mode="clip", out=slice_values)
+    return values
 
 
 def voxel_centres_ras(grid: Volume, flat_indices: np.ndarray) -> np.ndarray:

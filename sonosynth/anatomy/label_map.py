@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sonosynth.anatomy.fields import look_up
 from sonosynth.anatomy.naming import is_limb, tissue_of
 from sonosynth.anatomy.tissues import LESIONS, SEGMENT_TISSUES, Tissue
 from sonosynth.errors import InputError
@@ -69,19 +70,22 @@ def flatten(segmentation: Segmentation) -> LabelMap | None:
     cover_ras = union_bounds([layer.bounds_ras for layer in layers])
     require_human_size(cover_ras, "segmentation")
     grid = _ras_lattice(layers[0], cover_ras, _FINEST_USEFUL_MM)
-    ranks, trunk_ranks = np.zeros((2, *grid.array.shape), np.uint8)
-    has_limbs = any(is_limb(segment) for segment, _ in organs)
-    for number, layer in zip(numbers, layers, strict=True):
+    drawn_mm = np.maximum(drawn_voxel_mm(organs[0][0], layers[0]), grid.spacing_mm)
+    tissues = flatten_onto(grid, segmentation, organs)
+    in_trunk = [organ for organ in organs if not is_limb(organ[0])]
+    return LabelMap(tissues, tissues if in_trunk == organs else flatten_onto(grid, segmentation, in_trunk), drawn_mm)
+
+
+def flatten_onto(grid: Volume, segmentation: Segmentation, organs: list[tuple[Segment, Tissue]]) -> Volume:
+    """The most specific of the organs at each voxel of a grid."""
+    ranks = np.zeros(grid.array.shape, np.uint8)
+    for number in {segment.layer for segment, _ in organs}:
+        layer = segmentation.layers[number]
         box = grid.box_around(layer.bounds_ras)
-        values = resample_nearest(layer, grid.crop(box)).array
-        members = [(segment, tissue) for segment, tissue in organs if segment.layer == number]
-        np.maximum(ranks[box], _ranks(values, members), out=ranks[box])
-        if has_limbs:
-            in_trunk = [member for member in members if not is_limb(member[0])]
-            np.maximum(trunk_ranks[box], _ranks(values, in_trunk), out=trunk_ranks[box])
-    tissues = grid.with_array(_RANK_TO_TISSUE[ranks])
-    trunk = grid.with_array(_RANK_TO_TISSUE[trunk_ranks]) if has_limbs else tissues
-    return LabelMap(tissues, trunk, np.maximum(drawn_voxel_mm(organs[0][0], layers[0]), grid.spacing_mm))
+        if ranks[box].size:
+            members = [(segment, tissue) for segment, tissue in organs if segment.layer == number]
+            np.maximum(ranks[box], _ranks(resample_nearest(layer, grid.crop(box)).array, members), out=ranks[box])
+    return grid.with_array(look_up(_RANK_TO_TISSUE, ranks))
 
 
 def mask_along_ras(segmentation: Segmentation, segment: Segment) -> Volume | None:
@@ -126,7 +130,4 @@ def _ranks(values: np.ndarray, members: list[tuple[Segment, Tissue]]) -> np.ndar
     table = np.zeros(highest + 2, np.uint8)
     for segment, tissue in members:
         table[segment.value] = SEGMENT_TISSUES.index(tissue) + 1
-    ranks = np.empty(values.shape, np.uint8)
-    for slice_values, slice_ranks in zip(values, ranks, strict=True):  # by slices: take() widens its indices
-        table.take(slice_values, mode="clip", out=slice_ranks)
-    return ranks
+    return look_up(table, values)

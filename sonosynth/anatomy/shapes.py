@@ -68,7 +68,7 @@ def shape_of_mask(
     share = blur_onto(mask, block, sigma_mm, grid.bounds_ras).array
     levels = np.multiply(share, _SHARE_LEVELS - 1, out=share).astype(np.int16)
     # Blurring a flat surface gives the normal distribution function of the depth, so its inverse gives the depth.
-    depths_mm = float(np.mean(sigma_mm)) * special.ndtri(np.linspace(0, 1, _SHARE_LEVELS))
+    depths_mm = float(np.asarray(sigma_mm).mean()) * special.ndtri(np.linspace(0, 1, _SHARE_LEVELS))
     depths_mm[-2:] = REACH_MM
     if keep_volume:
         depths_mm += _growth_mm(depths_mm[levels], np.count_nonzero(mask.array) * mask.voxel_mm3)

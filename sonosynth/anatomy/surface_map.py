@@ -18,6 +18,7 @@ _INNER, _OUTER, _DEPTH, _SLOPE, _CT_DETAIL = 0, 1, 2, slice(3, 6), 6
 _SLOPE_STEPS = SPACING_MM * STEPS_PER_MM  # a slope of 1, as the rise of the stored depth over one voxel
 _OUTER_BAND = int(3.5 * STEPS_PER_MM)
 _INNER_BAND = int(5.0 * STEPS_PER_MM)
+_SEAM = int(1.2 * STEPS_PER_MM)  # surfaces this close are one, with nothing between them
 _SLAB_VOXELS = 2_000_000
 
 
@@ -47,14 +48,14 @@ class SurfaceMap:
             self._records[1:-1, 1:-1, 1:-1, _CT_DETAIL] = ct_detail_hu
         self._flat = self._records.view(np.int64).ravel()
         slices, rows, columns = self._records.shape[:3]
-        self._last_ijk = np.array([columns - 1, rows - 1, slices - 1], np.float32).reshape(3, 1, 1)
-        self._strides = np.array([1, columns, columns * rows], np.int32).reshape(3, 1, 1)
+        self._last_ijk = np.array([columns - 1, rows - 1, slices - 1], np.float32)
+        self._strides = np.array([1, columns, columns * rows], np.int32)
 
     def paint(self, shapes: Iterable[Shape], box: Box | None = None) -> None:
         """Paint the shapes, later over earlier, on a box of the grid or on all of it."""
         box = box or tuple(slice(0, size) for size in self.grid.array.shape)
         placed = [(shape, self.grid.box_around(shape.depth.bounds_ras)) for shape in shapes]
-        slices_per_slab = max(_SLAB_VOXELS // max(self.grid.array[(0, *box[1:])].size, 1), 8)
+        slices_per_slab = max(_SLAB_VOXELS // max(self.grid.array[box][:1].size, 1), 8)
         for start in range(box[0].start, box[0].stop, slices_per_slab):
             self._paint_slab(placed, (slice(start, min(start + slices_per_slab, box[0].stop)), *box[1:]))
         self._paint_rim()
@@ -67,10 +68,15 @@ class SurfaceMap:
         """Look up float32 points (3, rows, columns), which are overwritten."""
         nearest = np.rint(points_voxels)
         offsets = np.subtract(points_voxels, nearest, out=points_voxels)
-        np.minimum(np.maximum(nearest, 0, out=nearest), self._last_ijk, out=nearest)
-        index = nearest.astype(np.int32)
-        index[1:] *= self._strides[1:]
-        records = self._flat.take(index[0] + index[1] + index[2], mode="clip")
+        for coordinate, last in zip(nearest, self._last_ijk.tolist(), strict=True):
+            coordinate.clip(0, last, out=coordinate)
+        in_slice, index = (
+            (nearest[0] + nearest[1] * int(self._strides[1])).astype(np.int32),
+            nearest[2].astype(np.int32),
+        )
+        index *= self._strides[2]
+        index += in_slice
+        records = self._flat.take(index, mode="wrap")
         planes = np.ascontiguousarray(np.moveaxis(records[..., None].view(np.int8)[..., :7], -1, 0))
         slope = planes[_SLOPE] * np.float32(1 / _SLOPE_STEPS)
         offsets *= slope
@@ -82,8 +88,8 @@ class SurfaceMap:
 
     def tissue_at(self, points_ras: np.ndarray) -> np.ndarray:
         """The tissue of the voxel nearest to each point (..., 3)."""
-        voxels = np.clip(np.rint(self.to_voxels(points_ras)), 0, self._last_ijk.ravel()).astype(np.intp)
-        records = self._flat.take(voxels @ self._strides.ravel())[..., None].view(np.int8)
+        voxels = np.clip(np.rint(self.to_voxels(points_ras)), 0, self._last_ijk).astype(np.intp)
+        records = self._flat.take(voxels @ self._strides)[..., None].view(np.int8)
         return np.where(records[..., _DEPTH] > 0, records[..., _INNER], records[..., _OUTER]).view(np.uint8)
 
     def _paint_slab(self, placed: list[tuple[Shape, Box]], slab: Box) -> None:
@@ -121,11 +127,12 @@ def _paint_shape(shape: Shape, part: Box, planes: np.ndarray, tissues: np.ndarra
     padded = np.pad(shape.depth.array[grown], padding, mode="edge")
     depth = padded[1:-1, 1:-1, 1:-1]
     # A voxel takes this surface if it lies inside it, or nearer to it than to the one it holds.
-    takes = (depth > -np.minimum(np.abs(planes[_DEPTH]), _OUTER_BAND)).view(np.int8)
+    takes = (depth > -np.minimum(np.abs(planes[_DEPTH]) + _SEAM, _OUTER_BAND)).view(np.int8)
     if not takes.any():
         return
     # Arithmetic on whole int8 blocks is several times faster than masked assignment.
-    planes[_OUTER] += takes * (tissues - planes[_OUTER])
+    touching = ((planes[_DEPTH] <= 0) & (planes[_DEPTH] + _SEAM > -depth)).view(np.int8)
+    planes[_OUTER] += takes * (tissues + touching * (planes[_INNER] - tissues) - planes[_OUTER])
     planes[_INNER] += takes * (np.int8(shape.tissue) - planes[_INNER])
     planes[_DEPTH] += takes * (depth - planes[_DEPTH])
     tissues += (depth > 0).view(np.int8) * (np.int8(shape.tissue) - tissues)

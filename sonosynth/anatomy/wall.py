@@ -127,7 +127,7 @@ def _reach_mm(mask: Volume) -> np.ndarray:
     row_ends = np.stack([r[mask.array.argmax(axis=2)], r[::-1][mask.array[..., ::-1].argmax(axis=2)]])
     along_r, along_a = _directions().T
     reaches = (row_ends[..., None] * along_r).max(axis=0) + a[:, None] * along_a
-    reach = np.where(mask.array.any(axis=2)[..., None], reaches, -1e4).max(axis=1) + 1.0
+    reach = np.where(mask.array.any(axis=2, keepdims=True), reaches, -1e4).max(axis=1) + 1.0
     # A trunk tapers slowly, even where the labels end or pass from one rib to the next.
     reach = (reach - _STEEPEST_TAPER * np.abs(s[:, None] - s)[..., None]).max(axis=1)
     reach = ndimage.grey_closing(reach, (13, 1), mode="nearest")

@@ -67,4 +67,4 @@ def _wall_bends_whole(share_of_reach: np.ndarray) -> np.ndarray:
 
 
 def _fade(value: np.ndarray | float, limits: tuple[float, float]) -> np.ndarray:
-    return np.interp(value, limits, (1.0, 0.0)).astype(np.float32)
+    return np.asarray(np.interp(value, limits, (1.0, 0.0)), np.float32)

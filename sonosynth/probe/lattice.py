@@ -8,7 +8,7 @@ from sonosynth.anatomy.fields import linear_weights
 from sonosynth.probe.geometry import Probe, centres
 
 _NODES_DEEP = 33
-_NODES_ACROSS = 21
+_NODES_ACROSS = 17
 
 
 class Lattice:
@@ -16,6 +16,7 @@ class Lattice:
         # Closer together near the face, where the probe deforms the tissue.
         evenly = np.linspace(0, 1, _NODES_DEEP)
         self.depths_mm = (probe.depth_mm * evenly * (0.6 + 0.4 * evenly)).astype(np.float32)
+        self.slopes_along_rays = np.gradient(np.eye(_NODES_DEEP, dtype=np.float32), self.depths_mm, axis=0)
         across = np.linspace(0, 1, _NODES_ACROSS)
         self._nodes_mm = probe.points_mm(self.depths_mm[:, None], across)
         self._directions = probe.directions(across)

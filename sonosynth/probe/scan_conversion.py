@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
 
 from sonosynth.probe.geometry import Probe
 
@@ -37,7 +36,7 @@ class ScanConverter:
         sample = np.clip(depth_mm[inside] / probe.step_mm - 0.5, 0, probe.samples - 1.001)
         ray = np.clip(across[inside] * probe.rays - 0.5, 0, probe.rays - 1.001)
         self._nearest = np.rint(sample).astype(np.intp) * probe.rays + np.rint(ray).astype(np.intp)
-        self._bilinear = _bilinear_matrix(sample, ray, probe)
+        self._corner, self._weights = _bilinear_weights(sample, ray, probe.rays)
 
         corner_column = (left_mm - outline_mm[0, 0]) / self.pixel_mm
         from_marker = np.hypot(columns - max(corner_column - 14, _MARGIN_PIXELS), rows - _MARGIN_PIXELS - 1)
@@ -46,7 +45,15 @@ class ScanConverter:
     def picture(self, polar: np.ndarray) -> np.ndarray:
         """The uint8 fan of a polar image of grey levels, with a dot beside the marker's corner."""
         fan = np.zeros(FAN_SHAPE, np.uint8)
-        fan[self.inside] = (self._bilinear @ (polar.ravel() + np.float32(0.5))).astype(np.uint8)
+        # A pixel's four neighbours are the 16-bit lanes of one integer, and their weights those of another, in reverse.
+        # The product's top lane is then the weighted sum. That is twice as fast as a sparse matrix.
+        wide = polar.astype("<u4").ravel()
+        upright_pairs = wide[polar.shape[1] :] << 16
+        upright_pairs |= wide[: -polar.shape[1]]
+        fours = np.ndarray(len(upright_pairs) - 1, "<u8", upright_pairs, strides=4).copy()
+        sums = fours.take(self._corner, mode="wrap")
+        sums *= self._weights
+        fan[self.inside] = sums.view(np.uint8)[7::8].copy()
         fan.ravel()[self._marker] = _MARKER_GREY
         return fan
 
@@ -62,11 +69,11 @@ def scan_converter(probe: Probe) -> ScanConverter:
     return ScanConverter(probe)
 
 
-def _bilinear_matrix(sample: np.ndarray, ray: np.ndarray, probe: Probe) -> sparse.csr_array:
+def _bilinear_weights(sample: np.ndarray, ray: np.ndarray, rays: int) -> tuple[np.ndarray, np.ndarray]:
+    """The index of each pixel's upper left neighbour, and four packed weights that add up to 256."""
     down, above = np.modf(sample.astype(np.float32))
     right, left = np.modf(ray.astype(np.float32))
-    corners = np.array([0, 1, probe.rays, probe.rays + 1], np.int32)
-    indices = (above * probe.rays + left).astype(np.int32)[:, None] + corners
-    weights = np.column_stack([(1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right])
-    starts = np.arange(0, weights.size + 1, 4, dtype=np.int32)
-    return sparse.csr_array((weights.ravel(), indices.ravel(), starts), (len(sample), probe.samples * probe.rays))
+    on_right = np.rint(256 * right)
+    lower_right, lower_left = np.rint(on_right * down), np.rint((256 - on_right) * down)
+    weights = np.column_stack([lower_right, on_right - lower_right, lower_left, 256 - on_right - lower_left])
+    return (above * rays + left).astype(np.intp), weights.astype("<u2").view("<u8").ravel()

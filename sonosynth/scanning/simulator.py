@@ -74,7 +74,7 @@ class Simulator:
         """A pose on the skin whose central ray meets the point."""
         point = np.asarray(point_ras, float)
         if point.shape != (3,) or not np.isfinite(point).all():
-            raise InputError(f"{point_ras} is not a point: give R, A and S in millimetres.")
+            raise InputError(f"{point.tolist()} is not a point: give R, A and S in millimetres.")
         return views.view_of(self.anatomy, point)
 
     def random_views(self, count: int, through: str = "liver") -> list[np.ndarray]:
