@@ -65,20 +65,29 @@ def itk_seconds(labels: Volume, ct: Volume, displacement: Displacement) -> float
     return seconds(lambda: [sitk.Resample(image, transform, kind) for image, kind in zip(images, kinds, strict=True)])
 
 
-def time_breathing(simulator: Simulator, pose: np.ndarray, frame_s: float) -> None:
+def time_breathing(simulator: Simulator, pose: np.ndarray, model: str) -> None:
     anatomy = simulator.anatomy
     assert anatomy.segmentation is not None
     assert anatomy.ct is not None
     start = time.perf_counter()
-    breathing = Breathing(anatomy)
+    breathing = Breathing(anatomy, model)
     breathing.motion(0.5)
-    print(f"  Preparing to breathe: {time.perf_counter() - start:.2f} s")
-    added = seconds(lambda: simulator.render(pose, motion=breathing.motion(0.3)).image, 200) / frame_s - 1
+    print(f"  Preparing the {model} model: {time.perf_counter() - start:.2f} s")
+    # In turns, so that a change in the machine's load falls on both.
+    turns = [
+        (
+            seconds(lambda: simulator.render(pose, motion=breathing.motion(0.3)).image),
+            seconds(lambda: simulator.render(pose).image),
+        )
+        for _ in range(200)
+    ]
+    breathing_s, still_s = np.median(turns, axis=0)
+    added = breathing_s / still_s - 1
     print(f"  Live breathing adds {added:.0%} to a frame (at most 30%: {verdict(added <= 0.3)})")
     # Both sides make the same four states: the first of eight is the input, and the last three repeat earlier ones.
     displacements = [breathing.displacement(number / 8) for number in range(1, 5)]
     case = anatomy.segmentation, anatomy.ct
-    ours_s = seconds(lambda: list(map(CaseMover(*case, keep_volumes=True).moved, displacements)))
+    ours_s = seconds(lambda: list(map(CaseMover(*case, keep_volumes=model != "paper").moved, displacements)))
     theirs_s = sum(itk_seconds(anatomy.segmentation.layers[0], anatomy.ct, each) for each in displacements)
     print(
         f"  Moving labels and CT to four states: {ours_s:.2f} s; SimpleITK on "
@@ -93,7 +102,8 @@ def time_case(labels: Segmentation, ct: Volume) -> None:
     frame_s = seconds(lambda: simulator.render(pose).image, 200)
     print(f"{' x '.join(map(str, ct.array.shape[::-1]))} voxels; a frame takes {1000 * frame_s:.2f} ms")
     time_lesions(simulator, pose, frame_s)
-    time_breathing(simulator, pose, seconds(lambda: simulator.render(pose).image, 200))
+    for model in ("diaphragm", "paper"):
+        time_breathing(simulator, pose, model)
 
 
 def main() -> None:

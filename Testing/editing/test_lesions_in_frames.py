@@ -97,7 +97,7 @@ def test_a_50_mm_aneurysm_is_dark_and_measures_50_mm(scan):
     # Callipers on the central ray, from where the front wall's echo peaks to where the back wall's does.
     ray = np.abs(across_mm[0]) < 3
     profile, depth_mm = frame.image[:, ray].mean(axis=1), along_mm[:, 0]
-    is_dark = profile < (np.median(grey[lumen]) + np.median(grey[wall])) / 2
+    is_dark = profile < 0.8 * np.median(profile[(depth_mm > -45) & (depth_mm < -30)])
     runs = ndimage.label(is_dark)[0]
     blood = np.flatnonzero(runs == runs[np.abs(depth_mm).argmin()])
     reach = round(4 / frame.pixel_mm)

@@ -15,7 +15,7 @@ from scipy import ndimage
 from sonosynth.editing.grids import is_one_of, lattice_over, pasted, widened
 from sonosynth.editing.warping import Cells, Displacement
 from sonosynth.images.resampling import resample_nearest
-from sonosynth.images.volume import Volume, transform_points
+from sonosynth.images.volume import Volume, bounding_box, grow_box, transform_points
 
 _LARGEST_BOX_VOXELS = 300_000
 _TOLERATED_SHARE = 0.02
@@ -37,6 +37,8 @@ class SmallOrgan:
         inside = block.array == self.value
         if abs(np.count_nonzero(inside) / len(self.voxels_ras) - 1) <= _TOLERATED_SHARE:
             return moved
+        box = grow_box(bounding_box(inside) or tuple(slice(0, size) for size in inside.shape), 1, inside.shape)
+        block, inside = block.crop(box), inside[box]
         near = ndimage.maximum_filter(inside, 3) & ~is_one_of(block.array, fixed)
         points_ras = block.with_array(near).points_ras()
         rest_ijk = transform_points(self.mask.ras_to_ijk, points_ras + displacement.at(points_ras))

@@ -15,6 +15,7 @@ from sonosynth.images.volume import Box, Volume, bounding_box, grow_box
 
 _NEGLIGIBLE_VOXELS = 0.02
 _OBLIQUE_NODE_MM = 3.1
+_PART_VOXELS = 40_000
 
 
 class Cells:
@@ -22,20 +23,23 @@ class Cells:
 
     def __init__(self, points_ijk: np.ndarray, shape: tuple[int, ...]) -> None:
         last = np.array(shape[2::-1], np.float32)[:, None] - 1
-        points_ijk = np.minimum(np.maximum(points_ijk, 0), last)
-        low = np.minimum(np.floor(points_ijk), np.maximum(last - 1, 0))
-        self._shares = points_ijk - low
-        i, j, k = low.astype(np.intp)
-        self._first = (k * shape[1] + j) * shape[2] + i
-        self._strides = [step * (shape[2 - axis] > 1) for axis, step in enumerate((1, shape[2], shape[1] * shape[2]))]
+        self._shares = np.maximum(points_ijk, 0)
+        low = np.floor(np.minimum(self._shares, last, out=self._shares))
+        self._shares -= low
+        i, j, k = low.astype(np.int32)
+        self._first = ((k * shape[1] + j) * shape[2] + i).astype(np.intp)
+        # Where all points lie on the grid's planes, as in a motion along one axis, there is nothing to blend.
+        strides = enumerate((1, shape[2], shape[1] * shape[2]))
+        self._blends = [(self._shares[axis], stride) for axis, stride in strides if self._shares[axis].max(initial=0)]
 
-    def interpolate(self, flat: np.ndarray, axis: int = 2) -> np.ndarray:
+    def interpolate(self, flat: np.ndarray, done: int = 0) -> np.ndarray:
         """Trilinear float32 values from a flattened grid of numbers, or of vectors in rows."""
-        if axis < 0:
-            return flat.take(self._first, axis=0).astype(np.float32, copy=False)
-        low, high = self.interpolate(flat, axis - 1), self.interpolate(flat[self._strides[axis] :], axis - 1)
+        if done == len(self._blends):
+            return flat.take(self._first, axis=0, mode="clip").astype(np.float32, copy=False)
+        shares, stride = self._blends[done]
+        low, high = self.interpolate(flat, done + 1), self.interpolate(flat[stride:], done + 1)
         high -= low
-        high *= self._shares[axis].reshape(-1, *(1,) * (flat.ndim - 1))
+        high *= shares.reshape(-1, *(1,) * (flat.ndim - 1))
         return np.add(high, low, out=high)
 
 
@@ -97,12 +101,12 @@ def moved_labels(layer: Volume, displacement: Displacement, fixed: Collection[in
     box = source.box_around(bounds_ras)
     moved = source.array.copy()
     rows, columns = moved.shape[1:]
-    for part, steps in _steps_by_slice(source, box, displacement):
-        np.rint(steps, out=steps)
+    for part, steps in _steps_by_slab(source, box, displacement):
+        along_i, along_j, along_k = np.rint(steps, out=steps).astype(np.int32)
         k, j, i = np.ogrid[part]
-        index = (steps[2].astype(np.intp) + k[0]) * (rows * columns)
-        index += (steps[1] * columns + steps[0]).astype(np.intp) + (j[0] * columns + i[0])
-        new, old = source.array.take(index, mode="clip"), moved[part][0]
+        index = (along_k * rows + along_j) * columns + along_i + (k * rows + j) * columns
+        index += i
+        new, old = source.array.take(index, mode="clip"), moved[part]
         differs = new != old
         before, after = old[differs], new[differs]
         old[differs] = np.where(is_one_of(before, fixed) | is_one_of(after, fixed), before, after)
@@ -114,22 +118,20 @@ def moved_ct(ct: Volume, displacement: Displacement, fixed: np.ndarray | None = 
     if displacement.moving_ras is None:
         return ct
     moved, flat = ct.array.copy(), ct.array.ravel()
-    for part, steps in _steps_by_slice(ct, ct.box_around(displacement.moving_ras), displacement):
-        moves = np.abs(steps).max(axis=0) > _NEGLIGIBLE_VOXELS
-        if fixed is not None:
-            moves &= ~fixed[part][0]
-        steps[0] += np.arange(part[2].start, part[2].stop, dtype=np.float32)
-        steps[1] += np.arange(part[1].start, part[1].stop, dtype=np.float32)[:, None]
-        steps[2] += part[0].start
-        hu = Cells(steps.reshape(3, -1).compress(moves.ravel(), axis=1), moved.shape).interpolate(flat)
-        moved[part][0][moves] = hu if moved.dtype.kind == "f" else np.rint(hu, out=hu)
+    for part, steps in _steps_by_slab(ct, ct.box_around(displacement.moving_ras), displacement):
+        for along, indices in zip(steps, np.ogrid[part][::-1], strict=True):
+            along += indices.astype(np.float32)
+        hu = Cells(steps.reshape(3, -1), moved.shape).interpolate(flat).reshape(steps.shape[1:])
+        moved[part] = hu if moved.dtype.kind == "f" else np.rint(hu, out=hu)
+    if fixed is not None:
+        np.copyto(moved, ct.array, where=fixed)
     return ct.with_array(moved)
 
 
-def _steps_by_slice(volume: Volume, box: Box, displacement: Displacement) -> Iterator[tuple[Box, np.ndarray]]:
-    """For each slice, the part in which something moves and the displacement there (3, rows, columns), in voxels.
+def _steps_by_slab(volume: Volume, box: Box, displacement: Displacement) -> Iterator[tuple[Box, np.ndarray]]:
+    """The parts of a box in which something moves, each with its displacement (3, k, j, i) in voxels.
 
-    A slice at a time stays in the processor's cache, and needs only two small matrix products.
+    A part is small enough to stay in the processor's cache, and needs only three small matrix products.
     """
     block = volume.crop(box)
     if not block.array.size:
@@ -137,21 +139,28 @@ def _steps_by_slice(volume: Volume, box: Box, displacement: Displacement) -> Ite
     nodes, steps = _nodes_along(block, displacement)
     positions = axes_ras(Volume(nodes.array, block.ras_to_ijk @ nodes.ijk_to_ras))
     along_k, along_j, along_i = map(linear_weights, positions, map(np.arange, block.array.shape))
-    for k, weights in enumerate(along_k, box[0].start):
-        used = np.flatnonzero(weights)
-        plane = np.einsum("k,ckji->cji", weights[used], steps[:, used])
-        moving = bounding_box(np.abs(plane) > _NEGLIGIBLE_VOXELS)
-        if moving is None:
+    moving = np.abs(steps).max(axis=0) > _NEGLIGIBLE_VOXELS
+    slices = max(_PART_VOXELS // block.array[0].size, 1)
+    for k in range(0, len(along_k), slices):
+        used = _span(along_k[k : k + slices].any(axis=0))
+        plane = moving[used].any(axis=0)
+        rows, columns = _span(plane.any(axis=1)), _span(plane.any(axis=0))
+        j, i = _span(along_j[:, rows].any(axis=1)), _span(along_i[:, columns].any(axis=1))
+        if j.stop == 0 or i.stop == 0:
             continue
-        _, rows, columns = grow_box(moving, 1, plane.shape)
-        j, i = np.flatnonzero(along_j[:, moving[1]].any(axis=1)), np.flatnonzero(along_i[:, moving[2]].any(axis=1))
-        if j.size and i.size:
-            top, left = box[1].start, box[2].start
-            part = slice(k, k + 1), slice(top + j[0], top + j[-1] + 1), slice(left + i[0], left + i[-1] + 1)
-            yield (
-                part,
-                along_j[j[0] : j[-1] + 1, rows] @ (plane[:, rows, columns] @ along_i[i[0] : i[-1] + 1, columns].T),
-            )
+        coarse = np.tensordot(along_k[k : k + slices, used], steps[:, used, rows, columns], (1, 1)).swapaxes(0, 1)
+        half_fine = np.ascontiguousarray(coarse) @ along_i[i, columns].T
+        height = max(_PART_VOXELS // (coarse.shape[1] * (i.stop - i.start)), 1)
+        for top in range(j.start, j.stop, height):
+            fine = along_j[top : min(top + height, j.stop), rows] @ half_fine
+            corner = np.add([side.start for side in box], [k, top, i.start])
+            yield tuple(map(slice, corner, corner + fine.shape[1:])), fine
+
+
+def _span(marked: np.ndarray | np.bool_) -> slice:
+    """From the first marked place to the last."""
+    places = np.flatnonzero(marked)
+    return slice(places[0], places[-1] + 1) if places.size else slice(0, 0)
 
 
 def _nodes_along(block: Volume, displacement: Displacement) -> tuple[Volume, np.ndarray]:
