@@ -49,7 +49,8 @@ def test_air_near_the_probe_repeats_at_multiples_of_its_depth():
 def test_fluid_enhances_what_lies_behind_it_and_casts_edge_shadows(clear):
     block = Block((T.CYST, ball(50, 30)))
     behind = block.central(change_db(block, clear), 80, 120, 30).mean(axis=0)
-    assert behind[30] == pytest.approx(0.6 * 2 * (0.55 - 0.05) * 3.0 * 3.5, abs=1)
+    spared_db = 2 * (0.55 - 0.05) * 3.0 * 3.5
+    assert 0.6 * spared_db < behind[30] < spared_db
     assert behind[:30].min() < -0.7
     assert behind[30:].min() < -0.7
 

@@ -24,7 +24,7 @@ class Beam:
         self.sines, self.cosines = np.repeat(directions[:, None], probe.samples, axis=1)
         self.spacing_mm = (probe.span_mm(depths_mm) / self.count).astype(np.float32)
 
-        self.axial_mm = _SIGMA_PER_FWHM * 1.7 * wavelength_mm
+        self.axial_mm = _SIGMA_PER_FWHM * 1.5 * wavelength_mm
         defocus = (depths_mm - probe.focus_mm) / (probe.focus_mm + _APERTURE_WAVELENGTHS * wavelength_mm)
         focused_mm = 2.2 * wavelength_mm + depths_mm / _APERTURE_WAVELENGTHS
         self.lateral_mm = _SIGMA_PER_FWHM * focused_mm * np.hypot(1, 1.2 * defocus)

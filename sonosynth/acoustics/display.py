@@ -12,14 +12,14 @@ from sonosynth.acoustics.tissue_table import PER_DB
 from sonosynth.acoustics.transmission import liver_loss_per_step
 from sonosynth.probe.geometry import Probe, centres
 
-_LIVER_LEVEL = 0.6  # of the dynamic range
+_LIVER_LEVEL = 0.625  # of the dynamic range
 _NOISE_DB = -76.0  # against liver at the face
 _CLOSE_NOISE_DB = -28.0  # what the converter leaves at every depth
 _MOST_AMPLIFIED_NOISE_DB = -18.0
 _EDGE_FALL_DB = 9.0  # the outermost beams have only part of an aperture
-_SPECKLE_KEPT = 0.72  # speckle reduction mixes each echo with the mean of its surroundings
-_AXIAL_SMOOTHING_PULSES = 0.85
-_LATERAL_SMOOTHING_BEAMS = 0.5
+_SPECKLE_KEPT = 0.68  # speckle reduction mixes each echo with the mean of its surroundings
+_AXIAL_SMOOTHING_PULSES = 0.6
+_LATERAL_SMOOTHING_BEAMS = 0.44
 _NOISE_OFFSETS = 1 << 14
 
 

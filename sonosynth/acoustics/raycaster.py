@@ -69,7 +69,7 @@ class RayCaster:
         tissues = samples.tissues()
         crossings = Crossings.of(tissues)
         tissues = tissues.astype(np.intp)
-        returned = self._transmission.round_trip(tissues, crossings, sideways.take(crossings.flat_index), mottle)
+        one_way = self._transmission.one_way(tissues, crossings, sideways.take(crossings.flat_index), mottle)
 
         profiles = surface_profiles(walls)
         depth_mm = self._speckle.jitter_mm(entries)
@@ -80,11 +80,14 @@ class RayCaster:
         echo += echo * _GLINTS.take(tissues, mode="wrap") * self._speckle.glints(entries)
         echo += _reflection(profiles.reflection.take(index, mode="wrap"), tissues, samples, mottle, facing)
 
-        echo *= returned
-        self._reverberation.add(echo, returned, crossings, mottle)
+        # Side lobes bring echoes in from other beams, but cannot carry them through what blocks this one.
+        echo *= one_way
+        echo = self.beam.blur_across(echo)
+        echo *= one_way
+        self._reverberation.add(echo, one_way, crossings, mottle)
         if contact.coupling.min() < 1:
             echo *= (contact.coupling @ self.lattice.to_beams) ** 4
-        return Echoes(samples, self.beam.blur_across(echo), self._speckle.power(entries))
+        return Echoes(samples, echo, self._speckle.power(entries))
 
     def _facing_the_skin(self, contact: Contact) -> np.ndarray:
         """Sheets that run parallel to the skin echo where the beam crosses them squarely."""

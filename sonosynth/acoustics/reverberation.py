@@ -12,11 +12,11 @@ from sonosynth.probe.geometry import Probe
 
 # The mirror image and the haze at the surface in dB, and how fast the haze fades in dB/mm. The lung's smooth surface
 # mirrors, bubbles ring, and bone absorbs what it does not reflect.
-_REFLECTORS = {Tissue.LUNG: (-8.0, 3.0, 0.3), Tissue.GAS: (-19.0, 11.0, 0.36), Tissue.BONE: (-26.0, 3.0, 1.3)}
+_REFLECTORS = {Tissue.LUNG: (-4.5, -2.0, 0.3), Tissue.GAS: (-19.0, 11.0, 0.36), Tissue.BONE: (-26.0, 3.0, 1.3)}
 _REFLECTS = membership(*_REFLECTORS)
 _LOG_POWERS = np.array([_REFLECTORS.get(tissue, (0, 0, 0)) for tissue in Tissue], np.float32) * np.float32(PER_DB)
 _MIRROR_FADE_DB_PER_MM = 0.08
-_LOST_PER_TRIP_DB = 7.0
+_LOST_PER_TRIP_DB = 8.0
 _FAINTEST = np.float32(-30.0)
 
 
@@ -25,9 +25,9 @@ class Reverberation:
         self._rows = np.arange(probe.samples, dtype=np.float32)[:, None]
         self._step_mm = probe.step_mm
         self._line_rows = max(2 * beam.axial_mm / probe.step_mm, 1.2)
-        self._smoothing = beam.blur_matrix(2.0)
+        self._smoothing = beam.blur_matrix(2.4)
 
-    def add(self, echo: np.ndarray, returned: np.ndarray, crossings: Crossings, mottle: np.ndarray) -> None:
+    def add(self, echo: np.ndarray, one_way: np.ndarray, crossings: Crossings, mottle: np.ndarray) -> None:
         """Add to the echo's power, behind the first strong reflector on each beam."""
         reflects = _REFLECTS[crossings.entered]
         if not reflects.any():
@@ -41,7 +41,7 @@ class Reverberation:
         log_mirror, log_haze, haze_fade = properties = np.zeros((3, right - left), np.float32)
         properties[:, beams - left] = _LOG_POWERS[crossings.entered[reflects][first]].T
         # Each bubble rings by its own strength, which draws streaks along the beams.
-        log_haze[beams - left] += 3.0 * PER_DB * mottle[rows, beams] + np.log(returned[rows - 1, beams])
+        log_haze[beams - left] += 3.0 * PER_DB * mottle[rows, beams] + 2 * np.log(one_way[rows - 1, beams])
         mirror_fade = np.float32(PER_DB) * (_MIRROR_FADE_DB_PER_MM * self._step_mm + _LOST_PER_TRIP_DB / surface)
 
         behind = np.maximum(self._rows[top:] - surface, 0)

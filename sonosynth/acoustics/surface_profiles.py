@@ -26,8 +26,8 @@ _STEPS_PER_MM = 8
 _DEPTHS_MM = (np.arange(-28, 44) + 0.5) / _STEPS_PER_MM
 _REFERENCE_BLUR_MM = 0.5
 _MOST_REFLECTED = 0.45  # gas and lung are rough, and send the rest of what they reflect elsewhere
-_MIXING_POWER = 0.3  # mixing echoes by their power would let every bright tissue swell into its neighbour
-_HALO_MM, _HALO_DB = 3.8, -8.0
+_MIXING_POWER = 0.15  # mixing echoes by their power would let every bright tissue swell into its neighbour
+_HALO_MM, _HALO_DB = 4.2, -7.0
 _SUBMUCOSA_DB = 11.0
 _SEAMLESS = (T.AIR, T.UNSCANNED)
 

@@ -26,13 +26,13 @@ class Medium:
 
 
 _LIVER = Medium(1.71, 0.55, 0, mottle_db=0.6, streak_db=0.35, glints=0.07, capsule=0.005, db_per_hu=0.07)
-_FAT = Medium(1.31, 0.72, 7.0, mottle_db=3.0, streak_db=2.0, glints=0.3, db_per_hu=0.02)
+_FAT = Medium(1.31, 0.72, 6.0, mottle_db=3.4, streak_db=2.8, glints=0.3, db_per_hu=0.02)
 _BLOOD = Medium(1.66, 0.2, -28)
 _BILE = Medium(1.54, 0.05, -40)
 _CHYME = Medium(1.58, 0.7, 3, mottle_db=4.0, glints=0.4, capsule=0.004)
 _GUT_WALL = Medium(1.64, 0.6, -7)
 _VESSEL_WALL = Medium(1.75, 0.6, 7)
-_TUMOR = replace(_LIVER, mottle_db=2.2, streak_db=0.6, glints=0.12, capsule=0.0, db_per_hu=0.0)
+_TUMOR = replace(_LIVER, mottle_db=2.2, streak_db=0.7, glints=0.12, capsule=0.0, db_per_hu=0.0)
 
 MEDIA = {
     T.AIR: Medium(0.0004, 0.55, -60),
@@ -53,7 +53,7 @@ MEDIA = {
     T.PANCREAS: Medium(1.73, 0.6, 2.5, mottle_db=0.7, glints=0.06, capsule=0.004),
     T.ADRENAL: Medium(1.65, 0.6, -4, mottle_db=1.0),
     T.KIDNEY: Medium(1.66, 0.55, -4, mottle_db=0.8, glints=0.08, capsule=0.008),
-    T.RENAL_PYRAMID: Medium(1.66, 0.5, -9, mottle_db=0.8),
+    T.RENAL_PYRAMID: Medium(1.66, 0.5, -11, mottle_db=0.8),
     T.RENAL_SINUS: Medium(1.35, 0.6, 10, mottle_db=3.5, glints=0.3),
     T.GALLBLADDER: replace(_BILE, capsule=0.006),
     T.GALLBLADDER_WALL: Medium(1.66, 0.6, 6),
@@ -72,12 +72,12 @@ MEDIA = {
     T.VEIN: replace(_BLOOD, capsule=0.002),
     T.PORTAL_VEIN: replace(_BLOOD, capsule=0.016),
     T.PORTAL_WALL: replace(_VESSEL_WALL, scatter_db=10),
-    T.TUMOR_HYPOECHOIC: replace(_TUMOR, attenuation_db_cm_mhz=0.48, scatter_db=-7),
+    T.TUMOR_HYPOECHOIC: replace(_TUMOR, attenuation_db_cm_mhz=0.48, scatter_db=-11),
     T.TUMOR_ISOECHOIC: _TUMOR,
-    T.TUMOR_HYPERECHOIC: replace(_TUMOR, scatter_db=8),
+    T.TUMOR_HYPERECHOIC: replace(_TUMOR, scatter_db=9),
     T.TUMOR_WITH_HALO: replace(_TUMOR, scatter_db=2),
     T.CYST: replace(_BILE, capsule=0.002),
-    T.STONE: Medium(6.5, 7.0, 24),
+    T.STONE: Medium(6.5, 9.0, 24),
     T.POLYP: Medium(1.66, 0.55, 6, mottle_db=1.0),
     T.THROMBUS: Medium(1.68, 0.4, -7, mottle_db=1.5, capsule=0.012),
     T.ANEURYSM: replace(_BLOOD, capsule=0.012),

@@ -15,13 +15,15 @@ from sonosynth.probe.geometry import Probe
 T = Tissue
 
 _MOST_LOST_DB = 9.0  # at one interface; the medium beyond takes the rest, so that a speck of gas leaves a weak shadow
-_EDGE_SHADOW_DB = 14.0
+_EDGE_SHADOW_DB = 13.0
 _REFRACTS = membership(T.GALLBLADDER, T.CYST, T.FLUID, T.ANEURYSM, T.THROMBUS)
 _SURFACE_ECHO_WAVELENGTHS = 3.5
-_NEAR_FIELD_WAVELENGTHS = 75.0
+_NEAR_FIELD_WAVELENGTHS = 90.0
+_CRISP_SHADOW_WAVELENGTHS = 20.0
+_BLOCKED_APERTURE_EXTRA = 1.25  # what is left of a blocked aperture also focuses badly
 _APERTURE_BEAMS = 6.0
 _SHADOW_EDGE_BEAMS = 1.3
-_ABERRATION_DB = 2.6
+_ABERRATION_DB = 4.5
 _ENHANCEMENT_KEPT = 0.6  # a beam that crosses fluid is also bent out of focus
 _BLOCK_ROWS = 16
 _SUMS_A_BLOCK = np.tri(_BLOCK_ROWS, dtype=np.float32)
@@ -66,19 +68,21 @@ class Transmission:
         # A surface echoes before the beam is lost in it.
         self._lag = max(round(_SURFACE_ECHO_WAVELENGTHS * probe.wavelength_mm / probe.step_mm), 1)
         near_mm = _NEAR_FIELD_WAVELENGTHS * probe.wavelength_mm
-        self._near_row = min(round(near_mm / probe.step_mm), probe.samples - 1)
-        rise = np.clip((probe.depths_mm[:, None] - 0.5 * near_mm) / near_mm, 0, 1)
+        self._near_rows = int(np.clip(near_mm / probe.step_mm, 1, probe.samples))
+        crisp_rows = round(_CRISP_SHADOW_WAVELENGTHS * probe.wavelength_mm / probe.step_mm)
+        self._row_above = np.clip(np.arange(probe.samples) - crisp_rows, 0, self._near_rows - 1)
+        rise = np.clip((probe.depths_mm[:, None] - 0.4 * near_mm) / near_mm, 0, 1)
         self._softening = beam.on_every_beam(rise * (2 - rise))
-        self._wall = slice(self._near_row // 3, self._near_row + 1)
+        self._wall = slice(self._near_rows // 4, self._near_rows)
         rows = self._wall.stop - self._wall.start
         self._aberration = np.full(rows, _ABERRATION_DB * PER_DB / rows, np.float32)
         self._aperture = beam.blur_matrix(_APERTURE_BEAMS)
         self._beam_width = beam.blur_matrix(_SHADOW_EDGE_BEAMS)
 
-    def round_trip(
+    def one_way(
         self, tissues: np.ndarray, crossings: Crossings, sideways: np.ndarray, mottle: np.ndarray
     ) -> np.ndarray:
-        """The share of the power that returns from each sample, against the liver's share.
+        """The share of the power that reaches each sample, against the liver's share.
 
         `sideways` is the square of the part of each crossing's normal that points across the beams.
         """
@@ -86,24 +90,27 @@ class Transmission:
         steps = np.zeros((-(-(samples + self._lag) // _BLOCK_ROWS) * _BLOCK_ROWS, beams), np.float32)
         self._step_loss.take(tissues, mode="wrap", out=steps[self._lag : self._lag + samples])
         pairs = pair_numbers(crossings.left, crossings.entered)
-        at_crossings = self._crossing_loss[pairs] + self._edge_loss[pairs] * sideways**6
+        at_crossings = self._crossing_loss[pairs] + self._edge_loss[pairs] * sideways**3
         steps[self._lag :].reshape(-1)[crossings.flat_index] += at_crossings
         loss = _running_sum(steps)[:samples]
 
-        # The aperture sees around what lies close to it, so a rib's shadow has soft edges. An uneven wall bends the
-        # beams, which draws faint bands through everything below.
-        near = loss[self._near_row]
-        uneven = self._aberration @ mottle[self._wall]
-        softened = uneven @ self._aperture - 2 * np.log(np.exp(-0.5 * np.minimum(near, 60)) @ self._aperture)
-        shallow, deep = loss[: self._near_row], loss[self._near_row :]
-        shallow += self._softening[: self._near_row] * (softened - shallow)
-        deep += self._softening[self._near_row :] * (softened - near)
-
+        self._soften_near_field(loss, mottle)
         np.maximum(loss, loss * np.float32(_ENHANCEMENT_KEPT), out=loss)
         loss.clip(-_DEEPEST_LOSS, _DEEPEST_LOSS, out=loss)
         loss *= np.float32(-0.5)
-        one_way = np.exp(loss, out=loss) @ self._beam_width
-        return np.multiply(one_way, one_way, out=one_way)
+        return np.exp(loss, out=loss) @ self._beam_width
+
+    def _soften_near_field(self, loss: np.ndarray, mottle: np.ndarray) -> None:
+        """The aperture sees around what lies close to it, so a rib's shadow soon has soft edges.
+
+        An uneven wall also bends the beams, which draws faint bands through everything below.
+        """
+        near = loss[: self._near_rows]
+        softened = np.log(np.exp(np.float32(-0.5) * np.minimum(near, 60)) @ self._aperture)
+        softened *= np.float32(-2 * _BLOCKED_APERTURE_EXTRA)
+        softened += self._aberration @ mottle[self._wall] @ self._aperture
+        softened -= near
+        loss += self._softening * softened.take(self._row_above, axis=0)
 
 
 def _running_sum(steps: np.ndarray) -> np.ndarray:

@@ -16,9 +16,9 @@ _GEL_MM = (3.0, 6.0)  # the probe couples fully up to the first gap at its neare
 _BULGE_MM = (15.0, 22.0)  # the same for each part of the face: skin rises around a probe that rests on it
 _BURIED_MM = (40.0, 60.0)  # a probe placed this deep is not pressing on the skin, and scans from where it is
 _REACH_MM = 40.0
-_BONE_MARGIN_MM = 2.0
+_BONE_MARGIN_MM = 3.5
 _BONE_HOLD_MM = 10.0
-_THINNEST_OVER_BONE_MM = 6.0
+_THINNEST_OVER_BONE_MM = 7.5
 
 
 @dataclass(frozen=True, eq=False)

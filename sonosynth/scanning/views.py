@@ -78,7 +78,9 @@ def standard_view(anatomy: Anatomy, name: str) -> np.ndarray:
         seen = windows.seen_mm2
         if view.transverse and view.organ == "aorta":  # a slanted cut is larger, and would overstate the diameter
             seen = np.abs(windows.poses[:, :3, 2] @ target.long_axis) ** 40 * (seen > 0)
-        usual = np.exp(-3 * inwards @ unit(np.array(view.approach))) * np.maximum(marker_side @ marker, 0)
+        usual = np.exp(-3 * inwards @ unit(np.array(view.approach))) * np.maximum(marker_side @ marker, 0) ** (
+            8 if view.along_organ else 1
+        )
         marked = marker_side @ (_RIGHT if view.transverse else _HEAD) > 0.55
         return seen * windows.quality * (0.05 + windows.reach) * usual * marked
 
