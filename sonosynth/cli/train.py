@@ -1,0 +1,59 @@
+"""Train a network on a data set that `sonosynth dataset` made.
+
+The same command resumes a run that was stopped. For several GPUs or machines, start it with
+`torchrun ... -m sonosynth train ...`.
+"""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from sonosynth.cli.case_options import add_seed_argument
+from sonosynth.errors import require_seed
+from sonosynth.optional import require
+
+_PLAN_OPTIONS = ("steps", "minutes", "batch_size", "validate_every", "precision", "workers", "seed")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=str.lower, choices=("pix2pix", "sdm", "segmenter"))
+    parser.add_argument(
+        "--preset",
+        type=str.lower,
+        choices=("compact", "paper"),
+        default="compact",
+        help="compact (the default) trains on a CPU; paper has the published size and schedule",
+    )
+    parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="the data set")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the run's folder")
+    parser.add_argument("--device", help="auto (the default), cpu, cuda or mps")
+    parser.add_argument("--start-from", type=Path, metavar="FILE", help="weights to fine-tune, of the same preset")
+    add_seed_argument(parser)
+    plan = parser.add_argument_group("changes to the preset's plan")
+    plan.add_argument("--steps", type=int, metavar="N", help="stop after this many steps")
+    plan.add_argument("--minutes", type=float, metavar="M", help="stop after this long, if that comes first")
+    plan.add_argument("--batch-size", type=int, metavar="N", help="over all processes together")
+    plan.add_argument("--validate-every", type=int, metavar="STEPS")
+    plan.add_argument("--precision", choices=("auto", "no", "bf16", "fp16"), help="auto: mixed on a CUDA GPU")
+    plan.add_argument("--workers", type=int, metavar="N", help="processes that load the data")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    require_seed(arguments.seed)
+    require("torch", "safetensors", "accelerate", purpose="Training")
+    import torch
+
+    from sonosynth.images.outputs import refuse_replacing
+    from sonosynth.training.loop import WEIGHTS_NAME, train
+
+    torch.manual_seed(arguments.seed % 2**63)  # for the networks' first weights
+    recipe = import_module(f"sonosynth.training.{arguments.preset}").recipe(arguments.model, arguments.data)
+    changes = {name: value for name in _PLAN_OPTIONS if (value := getattr(arguments, name)) is not None}
+    recipe = replace(recipe, plan=replace(recipe.plan, **changes))
+    if arguments.start_from:
+        refuse_replacing(arguments.output / WEIGHTS_NAME, [arguments.start_from])
+        recipe = recipe.starting_from(arguments.start_from)
+    train(recipe, arguments.output, arguments.device, report=lambda line: print(line, flush=True))

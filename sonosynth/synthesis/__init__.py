@@ -1,0 +1,1 @@
+"""The networks that paint and refine images, and their weights."""

@@ -1,0 +1,1 @@
+"""Data sets, and the one loop that trains every network."""

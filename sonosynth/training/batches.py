@@ -1,0 +1,44 @@
+"""Batches that depend on the seed and the step alone, so that a resumed run sees what an unbroken one would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+from sonosynth.training.task import Batch, Plan
+
+ORDER, ITEMS, LOSSES, VALIDATION = range(4)
+"""The streams of random numbers."""
+
+
+def seed_of(plan: Plan, stream: int, *position: int) -> int:
+    return int(np.random.SeedSequence([plan.seed, stream, *position]).generate_state(1)[0])
+
+
+def training_batches(items: Dataset, plan: Plan, first_step: int, process: int, processes: int) -> Iterator[Batch]:
+    """This process's share of each step's batch."""
+    batches = _Batches(items, plan, process, processes)
+    return iter(DataLoader(batches, batch_size=None, sampler=range(first_step, plan.steps), num_workers=plan.workers))
+
+
+class _Batches(Dataset):
+    def __init__(self, items: Dataset, plan: Plan, process: int, processes: int) -> None:
+        self.items, self.plan, self.process, self.processes = items, plan, process, processes
+
+    def __getitem__(self, step: int) -> Batch:
+        places = range(step * self.plan.batch_size, (step + 1) * self.plan.batch_size)
+        return default_collate([self._item(place) for place in places[self.process :: self.processes]])
+
+    def _item(self, place: int) -> Batch:
+        epoch, index = divmod(place, len(self.items))
+        torch.default_generator.manual_seed(seed_of(self.plan, ITEMS, place))
+        return self.items[int(_shuffled(len(self.items), seed_of(self.plan, ORDER, epoch))[index])]
+
+
+@lru_cache(maxsize=2)
+def _shuffled(count: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count)
