@@ -36,7 +36,7 @@ def require(*packages: str, purpose: str) -> None:
             state = "is missing" if absent else f"is broken ({' '.join(str(error).split())})"
             extras = ",".join(dict.fromkeys(_EXTRA_OF_PACKAGE[name] for name in packages))
             raise InputError(
-                f"{purpose} needs {package}, which {state}: run pip install '.[{extras}]' in SonoSynth's folder."
+                f"{purpose} cannot run because {package} {state}: run pip install '.[{extras}]' in SonoSynth's folder."
             ) from error
 
 

@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosynth.training.loop import WEIGHTS_NAME, train
 
     torch.manual_seed(arguments.seed % 2**63)  # for the networks' first weights
-    recipe = import_module(f"sonosynth.training.{arguments.preset}").recipe(arguments.model, arguments.data)
+    recipe = import_module(f"sonosynth.training.{arguments.preset}_tasks").recipe(arguments.model, arguments.data)
     changes = {name: value for name in _PLAN_OPTIONS if (value := getattr(arguments, name)) is not None}
     recipe = replace(recipe, plan=replace(recipe.plan, **changes))
     if arguments.start_from:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sonosynth.errors import InputError
+from sonosynth.optional import require
 
 BACKBONE = "inception_v3.tv_in1k"
 
@@ -41,22 +42,23 @@ def inception_features(images: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate(features)
 
 
-@cache
-def _network() -> Any:
+def pretrained(backbone: str, **options: object) -> Any:
+    """One of timm's networks, ready to judge."""
+    import timm
+    import torch
+
     try:
-        import timm
-        import torch
-    except ImportError as error:
-        raise InputError(
-            f"FID and KID need torch and timm, and {error.name} is missing: run pip install '.[evaluate]' "
-            "in SonoSynth's folder."
-        ) from error
-    try:
-        # The fourth of timm's feature maps is Mixed_6e, and asking for it alone drops the layers after it.
-        network = timm.create_model(BACKBONE, pretrained=True, features_only=True, out_indices=(3,))
+        network = timm.create_model(backbone, pretrained=True, **options)
     except OSError as error:
         raise InputError(
-            f"The weights timm/{BACKBONE} could not be loaded: connect to huggingface.co once, "
+            f"The weights timm/{backbone} could not be loaded: connect to huggingface.co once, "
             "or set HF_HOME to a cache that holds them."
         ) from error
     return network.eval().to(memory_format=torch.channels_last)
+
+
+@cache
+def _network() -> Any:
+    require("torch", "timm", purpose="Measuring FID and KID")
+    # The fourth of timm's feature maps is Mixed_6e, and asking for it alone drops the layers after it.
+    return pretrained(BACKBONE, features_only=True, out_indices=(3,))

@@ -6,7 +6,6 @@ import json
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -14,13 +13,9 @@ import torch
 
 from sonosynth.errors import InputError
 from sonosynth.images.outputs import atomic_path
-
-FORMAT_VERSION = 1
-
-_METADATA_KEY = "sonosynth"
+from sonosynth.synthesis.weights_header import FORMAT_VERSION, METADATA_KEY, Json, checked_description
 
 Tensors = dict[str, torch.Tensor]
-Json = dict[str, Any]
 
 
 def save_weights(path: str | Path, network: torch.nn.Module, kind: str, settings: Json, provenance: Json) -> None:
@@ -42,25 +37,17 @@ def save_tensors(
         "crc32": _checksum(plain, settings),
     }
     with atomic_path(path) as partial:
-        partial.write_bytes(safetensors.torch.save(plain, {_METADATA_KEY: json.dumps(description)}))
+        partial.write_bytes(safetensors.torch.save(plain, {METADATA_KEY: json.dumps(description)}))
 
 
 def read_weights(path: str | Path, kind: str) -> tuple[Tensors, Json, Json]:
     """The tensors, settings and provenance of a file of that kind."""
-    if not Path(path).is_file():
-        raise InputError(f"{path} is not a file: give a weights.safetensors that `sonosynth train` wrote.")
+    description = checked_description(path, kind)
     try:
-        with safetensors.safe_open(path, framework="pt") as file:
-            description = _checked_description(path, file.metadata() or {}, kind)
-            # Copied out of the file's memory map, so that the file can be replaced while they are in use.
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
-        raise InputError(
-            f"{path} is cut short or is not a safetensors file: copy it again, or give one that "
-            "`sonosynth train` wrote."
-        ) from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error}): check its permissions.") from error
+        # From bytes, not a memory map, so that the file can be replaced while the tensors are in use.
+        tensors = safetensors.torch.load(Path(path).read_bytes())
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise InputError(f"{path} is cut short or damaged: copy it again, or train again.") from error
     if _checksum(tensors, description["settings"]) != description["crc32"]:
         raise InputError(f"{path} is damaged (its checksum is wrong): copy it again, or train again.")
     return tensors, description["settings"], description["provenance"]
@@ -84,29 +71,6 @@ def load_network(
             "version of SonoSynth."
         ) from error
     return network.eval().requires_grad_(False), settings, provenance
-
-
-def _checked_description(path: str | Path, metadata: Mapping[str, str], kind: str) -> Json:
-    try:
-        description = json.loads(metadata[_METADATA_KEY])
-        if description["format_version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {description['format_version']}, and this SonoSynth reads version "
-                f"{FORMAT_VERSION}: use the SonoSynth that wrote it, or train again."
-            )
-        if description["kind"] != kind:
-            raise InputError(f"{path} is a {description['kind']} file: give a {kind} file.")
-        return {
-            "settings": dict(description["settings"]),
-            "provenance": dict(description["provenance"]),
-            "crc32": description["crc32"],
-        }
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} has no readable SonoSynth description: give a file that `sonosynth train` wrote."
-        ) from error
 
 
 def _checksum(tensors: Mapping[str, torch.Tensor], settings: Json) -> int:

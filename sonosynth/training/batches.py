@@ -35,7 +35,9 @@ class _Batches(Dataset):
 
     def _item(self, place: int) -> Batch:
         epoch, index = divmod(place, len(self.items))
-        torch.default_generator.manual_seed(seed_of(self.plan, ITEMS, place))
+        seed = seed_of(self.plan, ITEMS, place)
+        torch.default_generator.manual_seed(seed)
+        np.random.seed(seed)  # noqa: NPY002 - a data set may augment with either global generator
         return self.items[int(_shuffled(len(self.items), seed_of(self.plan, ORDER, epoch))[index])]
 
 

@@ -12,7 +12,8 @@ import torch
 from torch import nn
 
 from sonosynth.errors import InputError
-from sonosynth.synthesis.weights import Json, read_weights, save_tensors
+from sonosynth.synthesis.weights import read_weights, save_tensors
+from sonosynth.synthesis.weights_header import Json
 
 _KIND = "training checkpoint"
 
