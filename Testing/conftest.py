@@ -1,5 +1,7 @@
 """Fixtures that every test folder shares."""
 
+import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +13,17 @@ from sonosynth.anatomy.phantom import make_phantom
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# MONAI, timm and torch's optimisers load Triton, which crashes a process only if that has rendered with OpenGL first.
+with suppress(ImportError):
+    import triton  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def _outside_slicer(request, monkeypatch):
+    """Collecting the modules' tests starts the test host. Tests without a scene must not be taken for Slicer's."""
+    if "scene" not in request.fixturenames and "slicer" in sys.modules:
+        monkeypatch.delattr(sys.modules["slicer"], "app", raising=False)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,16 @@ from sonosynth.cli.case_options import add_seed_argument
 from sonosynth.errors import require_seed
 from sonosynth.optional import require
 
-_PLAN_OPTIONS = ("steps", "minutes", "batch_size", "validate_every", "precision", "workers", "seed")
+_PLAN_OPTIONS = (
+    "steps",
+    "minutes",
+    "batch_size",
+    "validate_every",
+    "validation_images",
+    "precision",
+    "workers",
+    "seed",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     plan.add_argument("--minutes", type=float, metavar="M", help="stop after this long, if that comes first")
     plan.add_argument("--batch-size", type=int, metavar="N", help="over all processes together")
     plan.add_argument("--validate-every", type=int, metavar="STEPS")
+    plan.add_argument("--validation-images", type=int, metavar="N", help="validate on this many, evenly spread")
     plan.add_argument("--precision", choices=("auto", "no", "bf16", "fp16"), help="auto: mixed on a CUDA GPU")
     plan.add_argument("--workers", type=int, metavar="N", help="processes that load the data")
 
@@ -44,6 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     require_seed(arguments.seed)
     require("torch", "safetensors", "accelerate", purpose="Training")
+    if arguments.preset == "paper":
+        require("monai", "einops", purpose="Training a paper preset")
     import torch
 
     from sonosynth.images.outputs import refuse_replacing

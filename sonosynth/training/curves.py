@@ -23,7 +23,8 @@ def write_curves(rows: list[dict[str, float]], folder: Path) -> None:
         table.writeheader()
         table.writerows(rows)
     panels = [_panel(name, rows) for name in names if name not in ("step", "seconds", "rate_factor")]
-    write_picture(np.concatenate(panels), folder / "curves.png")
+    if panels:
+        write_picture(np.concatenate(panels), folder / "curves.png")
 
 
 def _panel(name: str, rows: list[dict[str, float]]) -> np.ndarray:

@@ -15,7 +15,7 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast, send_to_device
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Subset
 
 from sonosynth import __version__
 from sonosynth.errors import InputError
@@ -79,6 +79,9 @@ class _Run:
         self.recipe, self.task, self.plan = recipe, recipe.task, recipe.plan
         self.folder, self.accelerator = folder, accelerator
         self.report = report if accelerator.is_main_process else lambda _line: None
+        available = len(recipe.validation)
+        count = min(available, self.plan.validation_images or available)
+        self.validation = Subset(recipe.validation, [number * available // count for number in range(count)])
         self.average = copy.deepcopy(self.task.network).eval().requires_grad_(False)
         networks = nn.ModuleDict({"network": self.task.network, "average": self.average, **self.task.helpers})
         networks.to(accelerator.device)
@@ -99,6 +102,10 @@ class _Run:
             f"{'Resuming at step ' + str(record.step) if record.step else 'Starting'} on {accelerator.device.type} "
             f"(processes: {accelerator.num_processes}, mixed precision: {accelerator.mixed_precision})"
         )
+        if record.step:  # in case the kill fell between a checkpoint and its export
+            self._export_if_best()
+        elif accelerator.is_main_process:  # finds a folder that cannot be written before any work is lost
+            write_curves([], self.folder)
         batches = training_batches(
             self.recipe.training, plan, record.step, accelerator.process_index, accelerator.num_processes
         )
@@ -117,7 +124,8 @@ class _Run:
                 self.report(self._progress_line())
                 reported = record.seconds
             if validates or (reports and record.seconds - saved > _CHECKPOINT_SECONDS):
-                self._save(export=validates and record.scores[-1] == min(record.scores))
+                self._save()
+                self._export_if_best()
                 saved = record.seconds
         self.report(f"{self.folder / WEIGHTS_NAME} holds the weights that did best on validation")
 
@@ -175,7 +183,7 @@ class _Run:
     @torch.no_grad()
     def _validate(self) -> None:
         """In full precision and with the same random numbers each time, so that scores compare."""
-        accelerator, items = self.accelerator, self.recipe.validation
+        accelerator, items = self.accelerator, self.validation
         size = self.plan.batch_size // accelerator.num_processes
         groups = [range(len(items))[start : start + size] for start in range(0, len(items), size)]
         own_groups = groups[accelerator.process_index :: accelerator.num_processes]
@@ -192,10 +200,17 @@ class _Run:
         self.record.scores.append(score)
         self.record.curves[-1]["validation"] = score
 
-    def _save(self, *, export: bool) -> None:
+    def _save(self) -> None:
         if not self.accelerator.is_main_process:
             return
-        if export:  # first, because a resumed run repeats a validation that its checkpoint does not hold
+        if self.accelerator.scaler:
+            self.record.loss_scaler = self.accelerator.scaler.state_dict()
+        write_curves(self.record.curves, self.folder)
+        self.checkpoint.save(self.record)
+
+    def _export_if_best(self) -> None:
+        score = self.record.curves[-1].get("validation")
+        if self.accelerator.is_main_process and score is not None and score == min(self.record.scores):
             provenance = self.recipe.provenance | {
                 "sonosynth": __version__,
                 "torch": str(torch.__version__),
@@ -204,13 +219,9 @@ class _Run:
                 "seconds": round(self.record.seconds, 1),
                 "device": self.accelerator.device.type,
                 "processes": self.accelerator.num_processes,
-                "validation_score": self.record.scores[-1],
+                "validation_score": score,
             }
             save_weights(self.folder / WEIGHTS_NAME, self.average, self.task.kind, self.task.settings, provenance)
-        if self.accelerator.scaler:
-            self.record.loss_scaler = self.accelerator.scaler.state_dict()
-        write_curves(self.record.curves, self.folder)
-        self.checkpoint.save(self.record)
 
     def _start_from_the_same_place(self, networks: nn.Module) -> None:
         steps = self.accelerator.gather(torch.tensor([self.record.step], device=self.accelerator.device))
@@ -226,7 +237,7 @@ class _Run:
             "network": self.task.settings,
             "seed": self.plan.seed,
             "batch size": self.plan.batch_size,
-            "number of training and validation images": [len(self.recipe.training), len(self.recipe.validation)],
+            "number of training and validation images": [len(self.recipe.training), len(self.validation)],
         }
 
     def _require_finite(self, values: dict[str, float]) -> None:

@@ -68,6 +68,8 @@ class Plan:
     """With "plateau", the learning rate halves after this many validations without a better score."""
     ema_decay: float = 0.999
     validate_every: int = 500
+    validation_images: int | None = None
+    """At most this many, evenly spread over the validation set."""
     clip_norm: float | None = None
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     """"auto" is mixed precision on a CUDA GPU, and none elsewhere."""
@@ -80,6 +82,8 @@ class Plan:
         require_within("number of workers", self.workers, 0, 256)
         if self.minutes is not None:
             require_within("time limit", self.minutes, 0.001, 1e6, "minutes")
+        if self.validation_images is not None:
+            require_within("number of validation images", self.validation_images, 1, 1e9)
         require_seed(self.seed)
 
     def progress(self, steps_done: int, seconds: float) -> float:
