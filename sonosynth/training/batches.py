@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from sonosynth.training.task import Batch, Plan
 
-ORDER, ITEMS, LOSSES, VALIDATION = range(4)
+ORDER, ITEMS, LOSSES, VALIDATION, SCORES = range(5)
 """The streams of random numbers."""
 
 
@@ -25,6 +25,16 @@ def training_batches(items: Dataset, plan: Plan, first_step: int, process: int, 
     return iter(DataLoader(batches, batch_size=None, sampler=range(first_step, plan.steps), num_workers=plan.workers))
 
 
+def validation_batches(items: Dataset, plan: Plan, process: int, processes: int) -> Iterator[tuple[int, Batch]]:
+    """This process's share, each batch with its size. The random numbers repeat each time, so that scores compare."""
+    size = plan.batch_size // processes
+    for start in range(process * size, len(items), plan.batch_size):
+        indices = range(len(items))[start : start + size]
+        batch = default_collate([_seeded_item(items, index, seed_of(plan, VALIDATION, index)) for index in indices])
+        torch.manual_seed(seed_of(plan, SCORES, start))
+        yield len(indices), batch
+
+
 class _Batches(Dataset):
     def __init__(self, items: Dataset, plan: Plan, process: int, processes: int) -> None:
         self.items, self.plan, self.process, self.processes = items, plan, process, processes
@@ -35,10 +45,14 @@ class _Batches(Dataset):
 
     def _item(self, place: int) -> Batch:
         epoch, index = divmod(place, len(self.items))
-        seed = seed_of(self.plan, ITEMS, place)
-        torch.default_generator.manual_seed(seed)
-        np.random.seed(seed)  # noqa: NPY002 - a data set may augment with either global generator
-        return self.items[int(_shuffled(len(self.items), seed_of(self.plan, ORDER, epoch))[index])]
+        order = _shuffled(len(self.items), seed_of(self.plan, ORDER, epoch))
+        return _seeded_item(self.items, int(order[index]), seed_of(self.plan, ITEMS, place))
+
+
+def _seeded_item(items: Dataset, index: int, seed: int) -> Batch:
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 - a data set may augment with either global generator
+    return items[index]
 
 
 @lru_cache(maxsize=2)

@@ -15,14 +15,14 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast, send_to_device
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import Subset
 
 from sonosynth import __version__
 from sonosynth.errors import InputError
 from sonosynth.images.writing import write_picture
 from sonosynth.synthesis.devices import choose_device
 from sonosynth.synthesis.weights import save_weights
-from sonosynth.training.batches import LOSSES, VALIDATION, seed_of, training_batches
+from sonosynth.training.batches import LOSSES, seed_of, training_batches, validation_batches
 from sonosynth.training.checkpoints import Checkpoint
 from sonosynth.training.curves import write_curves
 from sonosynth.training.task import Batch, Plan, Recipe
@@ -182,17 +182,13 @@ class _Run:
 
     @torch.no_grad()
     def _validate(self) -> None:
-        """In full precision and with the same random numbers each time, so that scores compare."""
-        accelerator, items = self.accelerator, self.validation
-        size = self.plan.batch_size // accelerator.num_processes
-        groups = [range(len(items))[start : start + size] for start in range(0, len(items), size)]
-        own_groups = groups[accelerator.process_index :: accelerator.num_processes]
-        torch.manual_seed(seed_of(self.plan, VALIDATION))
-        total = 0.0
-        for group, loaded in zip(own_groups, DataLoader(items, batch_sampler=own_groups), strict=True):
+        """In full precision, as the weights will be used."""
+        accelerator, items, total = self.accelerator, self.validation, 0.0
+        batches = validation_batches(items, self.plan, accelerator.process_index, accelerator.num_processes)
+        for number, (size, loaded) in enumerate(batches):
             batch = send_to_device(loaded, accelerator.device)
-            total += len(group) * float(self.task.score(self.average, batch))
-            if group.start == 0:
+            total += size * float(self.task.score(self.average, batch))
+            if number == 0 and accelerator.is_main_process:
                 picture = self.task.picture(self.average, batch)
                 write_picture(picture, self.folder / "samples" / f"step-{self.record.step:07d}.png")
         score = accelerator.reduce(torch.tensor(total, device=accelerator.device), "sum").item() / len(items)
