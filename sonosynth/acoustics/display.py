@@ -12,7 +12,8 @@ from sonosynth.acoustics.tissue_table import PER_DB
 from sonosynth.acoustics.transmission import liver_loss_per_step
 from sonosynth.probe.geometry import Probe, centres
 
-_LIVER_LEVEL = 0.625  # of the dynamic range
+LIVER_LEVEL = 0.625  # of the dynamic range
+LOG_POWER_PER_LEVEL = PER_DB * ScanSettings().dynamic_range_db  # at default settings
 _NOISE_DB = -76.0  # against liver at the face
 _CLOSE_NOISE_DB = -28.0  # what the converter leaves at every depth
 _MOST_AMPLIFIED_NOISE_DB = -18.0
@@ -43,17 +44,35 @@ class Display:
         power = speckle + np.float32(1 / _SPECKLE_KEPT - 1)
         power *= mean_power
         power *= self._response
-        power += self._noise[noise_key % _NOISE_OFFSETS :][: power.size].reshape(power.shape) * self._noise_power
+        power += self._electronic_noise(noise_key)
         level = blur_along_beams(np.log(power, out=power), self._axial_samples)
-        level *= np.float32(16 / (PER_DB * settings.dynamic_range_db))
-        level += _liver_levels(settings, *level.shape)
-        level.clip(0, 15.99, out=level)
-        level *= level  # a gamma of 2, which keeps weak echoes dark; 16 squared is white
-        return (level @ self._to_rays).astype(np.uint8)
+        return (grey_levels(level, settings) @ self._to_rays).astype(np.uint8)
+
+    def log_noises(self, speckle: np.ndarray, noise_key: int) -> tuple[np.ndarray, np.ndarray]:
+        """The speckle and the electronic noise, each compressed and smoothed as if it were alone."""
+        reduced = speckle * np.float32(_SPECKLE_KEPT) + np.float32(1 - _SPECKLE_KEPT)
+        return (
+            blur_along_beams(np.log(reduced), self._axial_samples),
+            blur_along_beams(np.log(self._electronic_noise(noise_key)), self._axial_samples),
+        )
+
+    def _electronic_noise(self, noise_key: int) -> np.ndarray:
+        power = self._noise_power
+        return self._noise[noise_key % _NOISE_OFFSETS :][: power.size].reshape(power.shape) * power
+
+
+def grey_levels(log_power: np.ndarray, settings: ScanSettings) -> np.ndarray:
+    """From the natural logarithm of the power against the liver's, which is overwritten, to greys below 256."""
+    level = log_power
+    level *= np.float32(16 / (PER_DB * settings.dynamic_range_db))
+    level += _liver_levels(settings, *level.shape)
+    level.clip(0, 15.99, out=level)
+    level *= level  # a gamma of 2, which keeps weak echoes dark; 16 squared is white
+    return level
 
 
 @lru_cache(maxsize=4)
 def _liver_levels(settings: ScanSettings, samples: int, beams: int) -> np.ndarray:
     zones = np.linspace(0, samples - 1, len(settings.tgc_db))
     gain_db = settings.gain_db + np.interp(np.arange(samples), zones, settings.tgc_db)
-    return np.outer(16 * (gain_db / settings.dynamic_range_db + _LIVER_LEVEL), np.ones(beams)).astype(np.float32)
+    return np.outer(16 * (gain_db / settings.dynamic_range_db + LIVER_LEVEL), np.ones(beams)).astype(np.float32)

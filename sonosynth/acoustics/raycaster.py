@@ -6,17 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sonosynth.acoustics.beam import Beam
 from sonosynth.acoustics.reverberation import Reverberation
-from sonosynth.acoustics.speckle import Speckle
+from sonosynth.acoustics.sampling import Sampler
 from sonosynth.acoustics.surface_profiles import ECHO_PER_REFLECTED_SHARE, surface_profiles
-from sonosynth.acoustics.textures import Textures
 from sonosynth.acoustics.tissue_table import PER_DB, column
 from sonosynth.acoustics.transmission import Crossings, Transmission
 from sonosynth.anatomy.surface_map import SurfaceMap, SurfaceSamples
 from sonosynth.editing.pressure import Contact
 from sonosynth.probe.geometry import Probe
-from sonosynth.probe.lattice import Lattice
 
 _MOTTLE = column("mottle_db", PER_DB)
 _STREAKS = column("streak_db", PER_DB)
@@ -39,10 +36,9 @@ class Echoes:
 
 class RayCaster:
     def __init__(self, probe: Probe, seed: int) -> None:
-        self.beam = beam = Beam(probe)
-        self.lattice = Lattice(probe, beam.count)
-        self._speckle = Speckle(probe, beam, seed)
-        self._textures = Textures(seed)
+        self.sampler = sampler = Sampler(probe, seed)
+        self.beam = beam = sampler.beam
+        self.lattice, self._speckle = sampler.lattice, sampler.speckle
         self._transmission = Transmission(probe, beam)
         self._reverberation = Reverberation(probe, beam)
         # A surface must be at least a sample thick, or the samples would hit and miss it by turns.
@@ -52,18 +48,8 @@ class RayCaster:
 
     def cast(self, surfaces: SurfaceMap, contact: Contact, probe_to_ras: np.ndarray, *, walls: bool) -> Echoes:
         axes = probe_to_ras[:3, :3].astype(np.float32)
-        speckle_coordinates, first_patch = self._speckle.coordinates(contact.rest_ras)
-        on_nodes = (
-            surfaces.to_voxels(contact.rest_ras),
-            speckle_coordinates,
-            self._textures.coordinates(contact.rest_ras, contact.skin_depth_mm),
-            self._facing_the_skin(contact)[..., None],
-        )
-        smooth = self.lattice.spread(np.concatenate(on_nodes, axis=-1))
-        samples = surfaces.sample(smooth[:3])
-        entries = self._speckle.entries(smooth[3:6], first_patch, axes)
-        mottle, streaks = self._textures.values(smooth[6:12])
-        streaks *= smooth[12]
+        samples, noise = self.sampler.surfaces(surfaces, contact), self.sampler.noise(contact, probe_to_ras)
+        entries, mottle, streaks = noise.entries, noise.mottle, noise.streaks
         facing, sideways, upright = self._squared_normal(samples.slope_ras, axes)
 
         tissues = samples.tissues()
@@ -88,11 +74,6 @@ class RayCaster:
         if contact.coupling.min() < 1:
             echo *= (contact.coupling @ self.lattice.to_beams) ** 4
         return Echoes(samples, echo, self._speckle.power(entries))
-
-    def _facing_the_skin(self, contact: Contact) -> np.ndarray:
-        """Sheets that run parallel to the skin echo where the beam crosses them squarely."""
-        cosines = np.minimum(np.abs(self.lattice.slopes_along_rays @ contact.skin_depth_mm) * np.float32(1.1), 1)
-        return cosines * cosines * cosines
 
     def _squared_normal(self, slope_ras: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The squares of a surface normal's parts along the beam, across the beams and across the slice."""

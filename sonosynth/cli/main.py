@@ -12,7 +12,7 @@ from typing import NoReturn
 from sonosynth import __version__
 from sonosynth.errors import InputError
 
-COMMANDS = ("demo", "phantom", "tissues", "simulate", "lesion", "breathe", "train", "evaluate")
+COMMANDS = ("demo", "phantom", "tissues", "simulate", "draw", "lesion", "breathe", "dataset", "train", "evaluate")
 """Each is a module of this package with `add_arguments(parser)` and `run(arguments)`."""
 
 

@@ -1,4 +1,4 @@
-"""Scan a patient from a standard view, from poses in a file or from random views."""
+"""Scan a patient from a standard view, from poses in a file or from random views; or draw a 2D label picture."""
 
 from __future__ import annotations
 
@@ -21,8 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     where.add_argument("--pose", type=Path, metavar="FILE", help="a transform file or a poses.csv")
     where.add_argument("--random-views", type=int, metavar="N")
+    where.add_argument(
+        "--polar-labels", type=Path, metavar="FILE", help="in place of a patient: a polar PNG of the paper's 16 classes"
+    )
     parser.add_argument("--through", metavar="ORGAN", help="what random views aim at: liver (default), tumor, ...")
-    parser.add_argument("--engine", default="raycast", type=str.lower, help="raycast")
+    parser.add_argument(
+        "--engine", type=str.lower, help="raycast, pix2pix or sdm; by default raycast, or pix2pix for --polar-labels"
+    )
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="the network's, in place of the shipped ones")
+    parser.add_argument("--device", type=str.lower, help="the network's: auto (the default), cpu, cuda or mps")
     parser.add_argument("--refine", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--polar", action="store_true", help="write 256x256 polar images in place of fans")
     parser.add_argument("--overlay", action="store_true", help="tint and name the organs")
@@ -36,21 +43,36 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosynth.images.outputs import refuse_replacing
     from sonosynth.images.poses import read_poses
     from sonosynth.scanning.frame_files import FrameFiles
+    from sonosynth.scanning.label_pictures import read_label_picture, render_labels
     from sonosynth.scanning.simulator import Simulator, require_engine, require_view_count
+    from sonosynth.synthesis.engines import load_engine, require_probe
 
-    require_engine(arguments.engine, arguments.refine)
+    engine = arguments.engine or ("pix2pix" if arguments.polar_labels else "raycast")
+    network = {"weights": arguments.weights, "device": arguments.device}
+    require_engine(engine, arguments.refine, **network)
+    of_a_patient = (*input_paths(arguments), arguments.tissue, arguments.pressure, arguments.no_detail)
+    if arguments.polar_labels and any(of_a_patient):
+        raise InputError("--polar-labels takes the place of a patient: leave out --labels, --ct and their options.")
     if arguments.through and arguments.random_views is None:
         raise InputError("--through aims random views: give it with --random-views.")
     probe, settings = chosen_probe(arguments), chosen_settings(arguments)
+    require_probe(engine, probe, arguments.weights)
     poses = read_poses(arguments.pose) if arguments.pose else []
     count = max(len(poses), 1) if arguments.random_views is None else arguments.random_views
     require_view_count(count)
     files = FrameFiles(arguments.output, count, polar=arguments.polar, overlay=arguments.overlay)
     for path in files.existing_paths():
-        refuse_replacing(path, [*input_paths(arguments), arguments.pose])
+        refuse_replacing(path, [*input_paths(arguments), arguments.pose, arguments.polar_labels, arguments.weights])
 
+    if arguments.polar_labels:
+        labels = read_label_picture(arguments.polar_labels)
+        files.write([render_labels(labels, engine, arguments.seed, probe=probe, settings=settings, **network)])
+        print(f"Wrote 1 frame to {arguments.output}")
+        return
+    if engine != "raycast":
+        load_engine(engine, **network)  # so that a missing package or a damaged file is refused before a long read
     anatomy = load_anatomy(arguments, detail=not arguments.no_detail)
-    simulator = Simulator(anatomy, arguments.engine, arguments.refine, arguments.seed, probe=probe, settings=settings)
+    simulator = Simulator(anatomy, engine, arguments.refine, arguments.seed, probe=probe, settings=settings, **network)
     if arguments.view is not None:
         poses = [simulator.standard_view(arguments.view)]
     elif arguments.random_views is not None:
