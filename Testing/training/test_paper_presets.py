@@ -6,12 +6,14 @@ pytest.importorskip("monai")
 
 from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
 
+from sonosynth import Simulator  # noqa: E402
 from sonosynth.cli.main import main  # noqa: E402
-from sonosynth.synthesis.paper import pix2pix, sdm  # noqa: E402
-from sonosynth.synthesis.paper.inference import load_paper_painter  # noqa: E402
+from sonosynth.synthesis.paper import pix2pix, sdm, segmenter  # noqa: E402
 from sonosynth.synthesis.patch_gan import patch_discriminator  # noqa: E402
+from sonosynth.synthesis.segmenter import load_segmenter  # noqa: E402
 from sonosynth.synthesis.weights import read_weights  # noqa: E402
 from sonosynth.training import paper_tasks  # noqa: E402
+from sonosynth.training.dataset import PairedFrames  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -30,28 +32,44 @@ def data(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("model", ["pix2pix", "sdm", "segmenter"])
-def test_the_command_takes_a_training_step(model, data, tmp_path, monkeypatch):
-    # The whole SDM network, on pictures a quarter as wide and sampled in two steps.
-    monkeypatch.setitem(sdm.SETTINGS, "size", 32)
-    monkeypatch.setattr(paper_tasks, "VALIDATION_SAMPLING_STEPS", 2)
+@pytest.mark.parametrize(("model", "rate"), [("pix2pix", 2e-4), ("sdm", 1e-4), ("segmenter", 1e-4)])
+def test_each_network_takes_a_training_step_at_its_published_size(model, rate, data, monkeypatch):
+    monkeypatch.setitem(sdm.SETTINGS, "size", 32)  # the whole network, on pictures a quarter as wide
     recipe = paper_tasks.recipe(model, data)
-    plan = ["--steps", "1", "--batch-size", "1", "--validation-images", "1", "--device", "cpu"]
+    batch = torch.utils.data.default_collate([recipe.training[0]])
+    for name, optimiser in recipe.task.optimisers().items():
+        weights = optimiser.param_groups[0]["params"]
+        last_bias = weights[-1].detach().clone()
+        sum(recipe.task.losses(name, batch).values()).backward(inputs=weights)
+        optimiser.step()
+        assert all(weight.grad.isfinite().all() for weight in weights)
+        # Adam's first step moves a weight by the learning rate.
+        assert (weights[-1] - last_bias).abs().max().item() == pytest.approx(rate, rel=0.01)
+
+
+@pytest.mark.parametrize("model", ["pix2pix", "sdm", "segmenter"])
+def test_the_command_trains_weights_that_the_engines_take(model, data, tmp_path, monkeypatch, sample_anatomy):
+    """With narrow networks: a checkpoint of the published ones is hundreds of megabytes."""
+    monkeypatch.setattr(pix2pix, "SETTINGS", pix2pix.SETTINGS | {"widths": [4] * 7})
+    monkeypatch.setattr(segmenter, "SETTINGS", segmenter.SETTINGS | {"widths": [4] * 5})
+    narrow = {"size": 16, "widths": [32, 64], "attention": [False, True], "blocks": 1, "sampling_steps": 3}
+    monkeypatch.setattr(sdm, "SETTINGS", sdm.SETTINGS | narrow)
+    monkeypatch.setattr(paper_tasks, "VALIDATION_SAMPLING_STEPS", 2)
+    plan = ["--steps", "2", "--batch-size", "1", "--validation-images", "1", "--device", "cpu"]
     assert main(["train", model, "--preset", "paper", "--data", data, "-o", tmp_path, *plan]) == 0
 
     path = tmp_path / "weights.safetensors"
-    tensors, settings, provenance = read_weights(path, model)
-    assert (settings["preset"], settings["probe"]["kind"], provenance["step"]) == ("paper", "convex", 1)
-    # Adam's first step moves a weight by the learning rate, and SDM's average keeps a tenth of the first weights.
-    name, first = list(recipe.task.network.named_parameters())[-1]
-    moved = (tensors[name] - first).abs().max().item()
-    assert moved == pytest.approx({"pix2pix": 2e-4, "sdm": 0.9e-4, "segmenter": 1e-4}[model], rel=0.01)
-    if model != "segmenter":
-        image = load_paper_painter(path, model, "cpu", steps=2)(recipe.validation[0]["labels"])
-        assert (image.shape, image.dtype) == ((256, 256), np.uint8)
-        assert image.std() > 0
-    (tmp_path / "checkpoint.safetensors").unlink()  # hundreds of megabytes
-    path.unlink()
+    _, settings, provenance = read_weights(path, model)
+    assert (settings["preset"], settings["probe"]["kind"], provenance["step"]) == ("paper", "convex", 2)
+    if model == "segmenter":
+        (classes,) = load_segmenter(path)(PairedFrames(data, "val")[0]["image"][None])
+        assert classes.shape == (256, 256)
+        assert 0 < classes.max() < 16
+    else:
+        simulator = Simulator(sample_anatomy, engine=model, weights=path)
+        view = simulator.standard_view("liver")
+        assert simulator.render(view).polar.std() > 0
+        assert np.array_equal(simulator.render(view).polar, simulator.render(view).polar)
 
 
 @pytest.mark.parametrize(

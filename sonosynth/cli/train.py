@@ -68,4 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.start_from:
         refuse_replacing(arguments.output / WEIGHTS_NAME, [arguments.start_from])
         recipe = recipe.starting_from(arguments.start_from)
-    train(recipe, arguments.output, arguments.device, report=lambda line: print(line, flush=True))
+    try:
+        train(recipe, arguments.output, arguments.device, report=lambda line: print(line, flush=True))
+    except KeyboardInterrupt:
+        raise SystemExit("Stopped. The same command goes on from the last checkpoint.") from None

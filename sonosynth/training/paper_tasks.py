@@ -16,8 +16,8 @@ from torch.nn import functional
 
 from sonosynth.evaluation.perceptual import lpips_distances
 from sonosynth.images.label_schemes import PAPER_CLASSES
+from sonosynth.synthesis.eight_bit import eight_bit
 from sonosynth.synthesis.paper import pix2pix, sdm, segmenter
-from sonosynth.synthesis.paper.inference import grey_levels
 from sonosynth.synthesis.patch_gan import patch_discriminator
 from sonosynth.training.dataset import PairedFrames
 from sonosynth.training.task import Batch, Plan, Recipe, Task, side_by_side
@@ -53,7 +53,7 @@ class _PaintingTask(Task):
     def paint(self, network: nn.Module, labels: Tensor) -> Tensor: ...
 
     def score(self, network: nn.Module, batch: Batch) -> float:
-        pairs = zip(grey_levels(self.paint(network, batch["labels"])), batch["image"].cpu().numpy(), strict=True)
+        pairs = zip(eight_bit(self.paint(network, batch["labels"])), batch["image"].cpu().numpy(), strict=True)
         return fmean(lpips_distances([painted], wanted)[0] for painted, wanted in pairs)
 
     def picture(self, network: nn.Module, batch: Batch) -> np.ndarray:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from sonosynth.errors import InputError, require_seed, require_within
+from sonosynth.synthesis.eight_bit import eight_bit
 from sonosynth.synthesis.weights import read_weights
 
 Batch = dict[str, Tensor]
@@ -131,5 +132,4 @@ class Recipe:
 
 def side_by_side(*columns: Tensor) -> np.ndarray:
     """One grey picture of batches (n x channels x rows x columns, in [-1, 1]), a row for each of the first items."""
-    rows = torch.cat([column[:_PICTURE_ROWS].float().mean(1) for column in columns], dim=2).flatten(0, 1)
-    return ((rows.clamp(-1, 1) + 1) * 127.5).round().byte().cpu().numpy()
+    return np.hstack([np.vstack(list(eight_bit(column[:_PICTURE_ROWS]))) for column in columns])

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from sonosynth.optional import require
+from sonosynth.synthesis.eight_bit import eight_bit
 from sonosynth.synthesis.weights import load_network
 
 
@@ -24,19 +24,14 @@ def load_paper_painter(
     if kind == "sdm":
         require("monai", "einops", purpose="The paper's SDM")
     network, settings, _ = load_network(path, kind, import_module(f"sonosynth.synthesis.paper.{kind}").build)
-    network.to(device)
+    network.to(device, memory_format=torch.channels_last)
 
     @torch.no_grad()
     def paint(labels: np.ndarray, seed: int = 0, on_step: Callable[[int, int], None] | None = None) -> np.ndarray:
         batch = torch.tensor(np.ascontiguousarray(labels[None]), device=device)
         if kind == "pix2pix":
-            return grey_levels(network(batch))[0]
+            return eight_bit(network(batch))[0]
         count = settings["sampling_steps"] if steps is None else steps
-        return grey_levels(network.sample(batch, count, torch.Generator().manual_seed(seed % 2**63), on_step))[0]
+        return eight_bit(network.sample(batch, count, torch.Generator().manual_seed(seed % 2**63), on_step))[0]
 
     return paint
-
-
-def grey_levels(pictures: Tensor) -> np.ndarray:
-    """From n x channels x rows x columns in [-1, 1] to n x rows x columns of uint8."""
-    return ((pictures.float().mean(1).clamp(-1, 1) + 1) * 127.5).round().byte().cpu().numpy()

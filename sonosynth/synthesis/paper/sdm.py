@@ -135,7 +135,7 @@ class SemanticDiffusionModel(nn.Module):
     def denoiser(self, labels: Tensor) -> Denoiser:
         """For class numbers (n x rows x columns) of any size."""
         small = functional.interpolate(labels[:, None].float(), self.size, mode="nearest-exact")[:, 0].long()
-        return partial(self, one_hot=functional.one_hot(small, len(PAPER_CLASSES)).movedim(-1, 1).float())
+        return partial(self.forward, one_hot=functional.one_hot(small, len(PAPER_CLASSES)).movedim(-1, 1).float())
 
     def sample(
         self,
