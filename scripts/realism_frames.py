@@ -1,4 +1,4 @@
-"""Write the 233 polar frames of the realism measure, for `sonosynth evaluate` to compare with real images."""
+"""Write the 233 polar frames of the realism measure, for `sonosynth evaluate realism`."""
 
 from __future__ import annotations
 

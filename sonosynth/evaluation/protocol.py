@@ -33,14 +33,14 @@ def realism_frames(patients: Sequence[Anatomy], seed: int = 0) -> Iterator[Frame
         healthy = anatomy.segmentation
         if healthy is None:
             raise InputError("A tumour needs a labelled liver: give each patient's segmentation.")
-        anatomy.update(_with_tumor(healthy, tumor_seed))
+        anatomy.update(with_random_tumor(healthy, tumor_seed))
         simulator = Simulator(anatomy, seed=tumor_seed)
         frames = [simulator.render(pose) for pose in simulator.random_views(_VIEWS_PER_TUMOR, "tumor")]
         anatomy.update(healthy)
         yield from frames
 
 
-def _with_tumor(healthy: Segmentation, seed: int) -> Segmentation:
+def with_random_tumor(healthy: Segmentation, seed: int) -> Segmentation:
     """A tumour that the liver has no room for is drawn again."""
     rng = np.random.default_rng(seed)
     for _ in range(_DRAWS):
