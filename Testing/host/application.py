@@ -116,6 +116,10 @@ class Application:
         self._start_scene()
         self._start_view_logics()
 
+    @property
+    def temporaryPath(self):
+        return self._cache_folder.name
+
     def applicationLogic(self):
         return self._logic
 

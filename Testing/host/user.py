@@ -5,7 +5,7 @@ import slicer
 import vtk
 from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox
+from PySide6.QtWidgets import QApplication, QComboBox, QDoubleSpinBox, QLineEdit
 
 from host.pythonqt import to_qt
 
@@ -15,6 +15,14 @@ def idle(milliseconds=0):
     QTimer.singleShot(milliseconds, loop.quit)
     loop.exec()
     slicer.app.processEvents()
+
+
+def wait_until(condition):
+    for _ in range(6000):
+        if condition():
+            return
+        idle(20)
+    raise AssertionError("waited two minutes in vain")
 
 
 def _usable(widget):
@@ -38,6 +46,21 @@ def choose(selector, text):
     box.setCurrentIndex(index)
     box.activated.emit(index)
     idle()
+
+
+def pick_file(button, path):
+    """Click a button that opens a file dialog, and type a path there. With None, cancel the dialog."""
+
+    def answer():
+        dialog = QApplication.activeModalWidget()
+        if path is not None:
+            dialog.findChild(QLineEdit).setText(str(path))
+            dialog.accept()
+        if dialog.isVisible():
+            dialog.reject()
+
+    QTimer.singleShot(0, answer)
+    click(button)
 
 
 def enter(slider, value):

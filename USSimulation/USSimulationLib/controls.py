@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from sonosynth.acoustics.settings import ScanSettings
 from sonosynth.editing.breathing import DEFAULT_DEPTH_MM, MAX_DEPTH_MM
@@ -11,6 +12,7 @@ from sonosynth.editing.lesion_settings import require_one_of
 from sonosynth.editing.pressure import LARGEST_PRESSURE_MM
 from sonosynth.errors import require_within
 from sonosynth.probe.geometry import PROBES, Probe
+from sonosynth.scanning.simulator import ENGINES
 
 CONTROLS_VERSION = 1
 SLICE_VIEWS = ("Red", "Yellow", "Green", "")
@@ -18,7 +20,10 @@ SLICE_VIEWS = ("Red", "Yellow", "Green", "")
 
 @dataclass(frozen=True)
 class Controls:
-    """Each field but the last has a widget of the same name. `slice_view` is empty when no view follows the scan."""
+    """Most fields have a widget of the same name.
+
+    `slice_view` is empty when no view follows the scan, and the path of weights when the shipped ones are used.
+    """
 
     detail: bool = True
     seed: int = 0
@@ -39,15 +44,22 @@ class Controls:
     breaths_per_minute: float = 14.0
     breath_depth_mm: float = DEFAULT_DEPTH_MM
     breath_phase: float = 0.0  # of the picture that is held or frozen; 0 is the end of breathing out
+    engine: str = "raycast"
+    pix2pix_weights: str = ""
+    sdm_weights: str = ""
 
     def __post_init__(self) -> None:
         require_one_of("probe's kind", self.probe_kind, PROBES)
+        require_one_of("engine", self.engine, ENGINES)
         require_one_of("slice view", self.slice_view, SLICE_VIEWS)
         require_within("seed", self.seed, 0, 2**31 - 1)
         require_within("probe's pressure", self.pressure_mm, 0, LARGEST_PRESSURE_MM, "mm")
         require_within("rate of breathing", self.breaths_per_minute, 4, 40, "breaths a minute")
         require_within("depth of breathing", self.breath_depth_mm, 0, MAX_DEPTH_MM, "mm")
         require_within("phase of breathing", self.breath_phase, 0, 1)
+        for name in ("pix2pix_weights", "sdm_weights"):  # a child process, or a later session, has another folder
+            if path := getattr(self, name):
+                object.__setattr__(self, name, str(Path(path).expanduser().absolute()))
         _ = self.probe, self.settings  # they check the rest
 
     @cached_property
@@ -60,6 +72,17 @@ class Controls:
     @cached_property
     def settings(self) -> ScanSettings:
         return ScanSettings(gain_db=self.gain_db, tgc_db=self.tgc_db, dynamic_range_db=self.dynamic_range_db)
+
+    @property
+    def weights(self) -> str | None:
+        return self.weights_of(self.engine)
+
+    @property
+    def wants_still(self) -> bool:
+        return self.engine == "sdm" and self.frozen
+
+    def weights_of(self, engine: str) -> str | None:
+        return {"pix2pix": self.pix2pix_weights, "sdm": self.sdm_weights}.get(engine) or None
 
     def changed(self, **changes: object) -> Controls:
         """With these fields changed. Another kind of probe brings its own depth, frequency and focus."""

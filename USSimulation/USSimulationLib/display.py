@@ -13,13 +13,13 @@ from sonosynth.images.volume import Volume, transform_points
 from sonosynth.probe.geometry import Probe
 from sonosynth.scanning.frame import Frame
 from sonosynth.scene.parameters import Parameters, remove_with_displays
-from sonosynth.scene.transforms import Node, read_matrix, vtk_matrix
+from sonosynth.scene.transforms import Node, read_matrix, to_world, vtk_matrix
 from sonosynth.scene.volumes import LiveVolume, set_window, write_volume_node
 from USSimulationLib import meshes
 from USSimulationLib.slice_view import FollowingView
 
 PICTURE = "Picture"
-_OVERLAY, _HOUSING, _FAN, _SKIN = "Overlay", "Housing", "Fan", "Skin"
+_OVERLAY, _HOUSING, _FAN, _SKIN, _SCAN_POSE = "Overlay", "Housing", "Fan", "Skin", "ScanPose"
 SYNTHETIC_NOTE = "Synthetic ultrasound from SonoSynth, for research and teaching. Not for diagnosis."
 
 
@@ -48,7 +48,7 @@ class Display:
         """Returns the picture as it now lies in the world."""
         if self._picture is None:
             self._picture = LiveVolume(self._picture_node(PICTURE, "vtkMRMLScalarVolumeNode", "Ultrasound"))
-            self._pose = self._hidden_transform("ScanPose", "Ultrasound probe as scanned")
+            self._pose = self._hidden_transform(_SCAN_POSE, "Ultrasound probe as scanned")
         placed = Volume(frame.image[None], patient_to_world @ frame.image_to_ras)
         self._picture.write(placed)
         self._pose.SetMatrixTransformToParent(vtk_matrix(patient_to_world @ frame.probe_to_ras))
@@ -72,6 +72,11 @@ class Display:
             picture, self._parameters.get(_OVERLAY) if overlay else None, read_matrix(picture.GetIJKToRASMatrix)
         )
         return True
+
+    def saved_pose(self) -> np.ndarray | None:
+        """In the world, of the picture that came with the scene."""
+        node = self._parameters.get(_SCAN_POSE)
+        return None if node is None else to_world(node)
 
     def show_patient(self, anatomy: Anatomy | None, patient_to_world: np.ndarray) -> None:
         """The skin that the probe rides on. With no patient, nothing is left in the 3D view."""

@@ -18,10 +18,12 @@ from sonosynth.scene.parameters import Parameters
 from sonosynth.scene.transforms import Node, to_world
 from USSimulationLib.controls import CONTROLS_VERSION, Controls
 from USSimulationLib.display import PICTURE, Display
+from USSimulationLib.engine_checks import require_sound_weights
 from USSimulationLib.probe_node import ProbeNode
 from USSimulationLib.recording import MAX_FRAMES, Recording, Replay
 from USSimulationLib.scanner import Scanner
 from USSimulationLib.slice_view import keep_out
+from USSimulationLib.still_drawing import StillDrawing
 
 MODULE_NAME = "USSimulation"
 SEGMENTATION, CT, RECORDING = "Segmentation", "CT", "Recording"
@@ -39,6 +41,8 @@ class LiveScan:
         self.probe = ProbeNode(self.parameters, self.case, self._schedule)
         self.frame: Frame | None = None
         self.recording: Recording | None = None
+        self.still = StillDrawing(self._announce, self._show_still)
+        self._still_frame: Frame | None = None
         self._scanner, self._display = Scanner(), Display(self.parameters)
         self._case_problem = self._frame_problem = self._notice = ""
         self._needs_aim = self._needs_nodes = self._needs_still = False
@@ -63,6 +67,11 @@ class LiveScan:
     def problem(self) -> str:
         """Why there is no picture or nothing in it, or what else the user should know. Empty if all is well."""
         return self._case_problem or self._frame_problem or self._notice
+
+    @property
+    def shows_still(self) -> bool:
+        """Whether SDM has just drawn the frozen picture."""
+        return self.controls.frozen and self.frame is not None and self.frame is self._still_frame
 
     @property
     def picture_node(self) -> Node | None:
@@ -113,12 +122,27 @@ class LiveScan:
         self._schedule()
 
     def set_controls(self, **changes: object) -> None:
-        """Change fields of `Controls`. A value out of range raises InputError and changes nothing."""
-        controls = self.controls.changed(**{"breath_phase": self._scanner.clock.phase, **changes})
-        self._needs_still |= controls.overlay != self.controls.overlay
-        self.parameters.write(controls)
-        self._apply(controls)
-        self._notice = ""
+        """Change fields of `Controls`. What cannot work raises InputError and changes nothing."""
+        wanted_still = self.controls.wants_still
+        self._change_controls(**changes)
+        if self.controls.wants_still and not wanted_still and self.case.anatomy is not None:
+            self.draw_still()
+
+    def draw_still(self) -> None:
+        """Freeze, and have SDM draw that pose with the patient and the knobs as they are now. Returns at once."""
+        scanner = self._ready_scanner()
+        self._change_controls(engine="sdm", frozen=True)
+        self.update()
+        saved = self._display.saved_pose()
+        if self.frame is not None:
+            pose = self.frame.probe_to_ras  # any pressure has already moved it
+        else:
+            pose = self.probe.pose() if saved is None else self.case.from_world @ saved
+        self.still.start(scanner.request(pose), self.controls.weights)
+        self._announce()
+
+    def cancel_still(self) -> None:
+        self.still.cancel()
         self._announce()
 
     def go_to_view(self, name: str) -> None:
@@ -214,6 +238,7 @@ class LiveScan:
         self._display.show_patient(self.case.anatomy, self.case.to_world)
         if self.case.anatomy is None:
             self.frame = None
+            self.still.cancel()
         elif self._needs_aim:
             self._needs_aim = False
             self._display.face_patient(self.case.anatomy, self.case.to_world)
@@ -228,11 +253,24 @@ class LiveScan:
         self.probe.put(pose)
         self.set_controls(frozen=False)
 
+    def _change_controls(self, **changes: object) -> None:
+        before = self.controls
+        controls = before.changed(**{"breath_phase": self._scanner.clock.phase, **changes})
+        require_sound_weights(controls, before)
+        self._apply(controls)
+        self.parameters.write(controls)
+        self._needs_still |= controls.overlay != before.overlay
+        self._notice = ""
+        self._announce()
+
     def _apply(self, controls: Controls) -> None:
+        is_breathing = self._scanner.set_controls(controls)
         names = ("detail", "seed", "slice_view")
         self._needs_nodes |= any(getattr(controls, name) != getattr(self.controls, name) for name in names)
         self.controls = controls
-        if self._scanner.set_controls(controls):
+        if not controls.wants_still:
+            self.still.cancel()
+        if is_breathing:
             self._breath_timer.start()
         else:
             self._breath_timer.stop()
@@ -253,13 +291,19 @@ class LiveScan:
             controls = self.parameters.read()
         except InputError as error:
             controls, self._notice = Controls(), str(error)
-        self._apply(controls)
+        self.still.cancel()
+        try:
+            self._apply(controls)
+        except InputError as error:
+            self._notice = _("The ray-caster is used in place of the scene's engine. {cause}").format(cause=error)
+            self._apply(controls.changed(engine="raycast"))
         self._nodes_changed()
 
     def _let_go(self) -> None:
         self._frame_timer.stop()
         self._breath_timer.stop()
         self.recording = self.frame = None
+        self.still.cancel()
         self._needs_aim = False
         self.case.choose(None, None)
         self._scanner.follow(None)
@@ -269,9 +313,19 @@ class LiveScan:
 
     def _show_replay(self, picture: Node) -> None:
         """Stepping through the last recording freezes the scan and shows that recording in its place."""
+        self.still.cancel()
+        self._still_frame = None
         if not self.controls.frozen:
-            self.set_controls(frozen=True)
+            self._change_controls(frozen=True)
         self._display.view.show(picture, None, to_world(picture.GetParentTransformNode()))
+
+    def _show_still(self, frame: Frame | None, problem: str) -> None:
+        self._notice = problem
+        if frame is not None:
+            self.frame = self._still_frame = frame
+            self._needs_still = True
+            self.update()
+        self._announce()
 
     def _announce(self) -> None:
         for listener in self.listeners:

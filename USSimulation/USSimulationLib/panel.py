@@ -11,6 +11,7 @@ from sonosynth.probe.geometry import PROBES
 from sonosynth.scanning.views import STANDARD_VIEWS
 from sonosynth.scene.panels import Panel, Widget, offer, show_value, value_of
 from USSimulationLib.controls import SLICE_VIEWS, Controls
+from USSimulationLib.engine_section import EngineSection
 from USSimulationLib.logic import LiveScan
 from USSimulationLib.tissue_table import TissueTable
 
@@ -53,7 +54,7 @@ class SimulationPanel(CasePanel):
         self._views: dict[str, Widget] = {
             name: getattr(ui, f"view_{name.replace('-', '_')}") for name in STANDARD_VIEWS
         }
-        self._tissues = TissueTable(self)
+        self._tissues, self._engine = TissueTable(self), EngineSection(self, scan)
         self._listed_revision = -1
         for name, widget in self._knobs.items():
             self.on_value(widget, partial(self._set_control, name))
@@ -82,6 +83,7 @@ class SimulationPanel(CasePanel):
         ui.record.checked = scan.recording is not None
         for widget in (ui.breath_hold, ui.breaths_per_minute, ui.breath_depth_mm):
             widget.enabled = controls.breathing
+        self._engine.show()
         ui.probe.setCurrentNode(scan.probe.chosen)
         if self.is_open and self._listed_revision != scan.case.revision:
             self._listed_revision = scan.case.revision

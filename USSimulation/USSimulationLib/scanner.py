@@ -10,11 +10,14 @@ import numpy as np
 from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.editing.breathing import Breathing
 from sonosynth.errors import InputError
+from sonosynth.scanning.drawing_request import DrawingRequest
 from sonosynth.scanning.frame import Frame
 from sonosynth.scanning.probe_handling import move_probe, place_on_skin
-from sonosynth.scanning.simulator import Simulator
+from sonosynth.scanning.simulator import Motion, Simulator
+from sonosynth.synthesis.engines import Engine, load_engine
 from USSimulationLib.breath_clock import BreathClock
 from USSimulationLib.controls import Controls
+from USSimulationLib.engine_checks import require_usable_engine
 
 _ACROSS_THE_FRONT = np.array([[1.0, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1]])
 
@@ -28,6 +31,7 @@ class Scanner:
         self._simulator: Simulator | None = None
         self._breathing: Breathing | None = None
         self._wall: object = None
+        self._live_network: Engine | None = None
 
     @property
     def simulator(self) -> Simulator:
@@ -46,7 +50,13 @@ class Scanner:
         self._wall = anatomy and anatomy.wall
 
     def set_controls(self, controls: Controls) -> bool:
-        """Returns whether the picture now changes by itself."""
+        """Returns whether the picture now changes by itself. An engine that cannot work changes nothing."""
+        before = self._controls
+        is_new_engine = (controls.engine, controls.weights) != (before.engine, before.weights)
+        if is_new_engine or controls.probe != before.probe:
+            require_usable_engine(controls)
+        if is_new_engine:
+            self._live_network = load_engine("pix2pix", controls.weights) if controls.engine == "pix2pix" else None
         self._controls = controls
         if self._simulator is not None:
             self._simulator.probe, self._simulator.settings = controls.probe, controls.settings
@@ -55,11 +65,17 @@ class Scanner:
         return is_breathing
 
     def render(self, pose: np.ndarray) -> Frame:
-        motion = None
-        if self._controls.breathing:
-            self._breathing = self._breathing or Breathing(self.simulator.anatomy)
-            motion = self._breathing.motion(self.clock.phase, self._controls.breath_depth_mm)
-        return self.simulator.render(pose, motion=motion, pressure_mm=self._controls.pressure_mm)
+        """By Pix2Pix if that is chosen. SDM is too slow for this, so the ray-caster stands in for it."""
+        if self._live_network is None:
+            return self.simulator.render(pose, motion=self._motion(), pressure_mm=self._controls.pressure_mm)
+        request = self.request(pose, self._controls.pressure_mm)
+        polar = self._live_network.draw(request.inputs, request.probe, request.settings, request.seed)
+        return Frame(polar, request.probe, request.inputs)
+
+    def request(self, pose: np.ndarray, pressure_mm: float = 0.0) -> DrawingRequest:
+        simulator = self.simulator
+        inputs = simulator.sample(pose, motion=self._motion(), pressure_mm=pressure_mm)
+        return DrawingRequest(inputs, simulator.probe, simulator.settings, simulator.seed)
 
     def on_skin(self, pose: np.ndarray) -> np.ndarray:
         return place_on_skin(self.simulator.anatomy, pose)
@@ -77,3 +93,9 @@ class Scanner:
         pose[:3, 3] = bounds_ras.mean(axis=0)
         pose[1, 3] = bounds_ras[1, 1]
         return self.on_skin(pose)
+
+    def _motion(self) -> Motion | None:
+        if not self._controls.breathing:
+            return None
+        self._breathing = self._breathing or Breathing(self.simulator.anatomy)
+        return self._breathing.motion(self.clock.phase, self._controls.breath_depth_mm)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import qt
@@ -96,8 +97,9 @@ class Panel:
     def on_click(self, button: Widget, action: Callable[[], object], *, slow: bool = False) -> None:
         button.connect("clicked()", lambda: self.act(action, slow=slow))
 
-    def on_value(self, widget: Widget, action: Callable[[Any], object]) -> None:
-        widget.connect(_value_members(widget)[1], lambda: self.act(lambda: action(value_of(widget))))
+    def on_value(self, widget: Widget, action: Callable[[Any], object], *, slow: bool = False) -> None:
+        # The value is read at once: the wait cursor lets events run, and one of them may redraw the form.
+        widget.connect(_value_members(widget)[1], lambda: self.act(partial(action, value_of(widget)), slow=slow))
 
     def on_node(self, selector: Widget, action: Callable[[Node | None], object]) -> None:
         """Only the user's own choice counts: a selector also moves to a neighbour when its node is deleted."""

@@ -1,0 +1,90 @@
+"""The offer to install packages. The stand-ins have the signatures of Slicer 5.12.3 and of its PyTorch extension."""
+
+import sys
+import types
+from subprocess import CalledProcessError
+
+import pytest
+import slicer
+
+from host import user
+from sonosynth.scene import installing
+
+
+class Installers:
+    """`answer` is the user's at each question, or an error to raise."""
+
+    def __init__(self):
+        self.present, self.calls, self.answer, self.meanwhile = set(), [], True, lambda: None
+
+    def _asked(self, *call):
+        self.calls.append(call)
+        self.meanwhile()
+        if isinstance(self.answer, Exception):
+            raise self.answer
+        return self.answer
+
+    def installTorch(self, askConfirmation=False, forceComputationBackend=None, torchVersionRequirement=None):
+        assert (askConfirmation, forceComputationBackend) == (True, None)
+        if self._asked("torch", torchVersionRequirement):
+            self.present.add("torch")
+
+    def pip_ensure(self, requirements, *, requester=None):
+        assert requester
+        if not self._asked("pip", *requirements):
+            raise RuntimeError("User declined package installation")
+        self.present.update(requirements)
+
+    def installExtensionFromServer(self, name, restart, /):
+        return self._asked("extension", name, restart)
+
+
+@pytest.fixture(autouse=True)
+def installers(monkeypatch):
+    found = Installers()
+    monkeypatch.setattr(installing, "find_spec", lambda package: package in found.present or None)
+    monkeypatch.setitem(sys.modules, "PyTorchUtils", types.SimpleNamespace(PyTorchUtilsLogic=lambda: found))
+    monkeypatch.setitem(sys.modules, "slicer.packaging", found)
+    monkeypatch.setattr(slicer.app, "extensionsManagerModel", lambda: found, raising=False)
+    return found
+
+
+def test_an_engine_without_torch_is_refused_and_chosen_once_it_is_installed(installers, ui, scan):
+    user.choose(ui.engine_choice, "SDM")
+    assert ui.message.text == "SDM needs torch and safetensors: click Install, under Engine."
+    assert (ui.engine_choice.currentText, scan.controls.engine, installers.calls) == ("Ray-caster", "raycast", [])
+
+    seen = []
+    installers.meanwhile = lambda: seen.append((ui.engine_progress.visible, ui.install.enabled))
+    user.click(ui.install)
+    assert installers.calls == [("torch", ">=2.2"), ("pip", "safetensors")]
+    assert seen == [(True, False)] * 2
+    assert (ui.engine_choice.currentText, ui.message.text) == ("SDM", "")
+    assert (ui.install.visible, ui.engine_progress.visible) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("present", "answer", "message"),
+    [
+        (set(), False, "Not installed: torch"),
+        ({"torch"}, False, "declined"),
+        (set(), CalledProcessError(1, "pip"), "installation failed"),
+    ],
+)
+def test_declining_or_failing_stops_there_and_can_be_tried_again(installers, ui, present, answer, message):
+    installers.present, installers.answer = present, answer
+    user.click(ui.install)
+    assert message in ui.message.text
+    assert (len(installers.calls), ui.install.enabled, ui.engine_progress.visible) == (1, True, False)
+    installers.answer = True
+    user.click(ui.install)
+    assert (ui.message.text, ui.install.visible, ui.engine_choice.currentText) == ("", False, "Ray-caster")
+
+
+@pytest.mark.parametrize(("answer", "message"), [(True, "restart Slicer"), (False, "Extensions Manager")])
+def test_the_pytorch_extension_is_offered_if_it_is_absent(installers, ui, monkeypatch, answer, message):
+    monkeypatch.setitem(sys.modules, "PyTorchUtils", None)
+    installers.answer = answer
+    user.click(ui.install)
+    assert installers.calls == [("extension", "PyTorch", False)]
+    assert message in ui.message.text

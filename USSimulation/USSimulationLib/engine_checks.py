@@ -1,0 +1,43 @@
+"""Whether a change of engine, weights or probe can work, found out before anything is changed."""
+
+from __future__ import annotations
+
+from slicer.i18n import tr as _
+
+from sonosynth.errors import InputError
+from sonosynth.optional import require
+from sonosynth.scene.installing import missing_packages
+from sonosynth.synthesis.engines import NETWORK_ENGINES, require_probe, required_packages
+from sonosynth.synthesis.weights_header import read_description
+from USSimulationLib.controls import Controls
+
+ENGINE_TITLES = {"raycast": "Ray-caster", "pix2pix": "Pix2Pix", "sdm": "SDM"}
+NETWORK_PACKAGES = ("torch", "safetensors")
+
+
+class MissingPackages(InputError):
+    def __init__(self, engine: str, packages: list[str]) -> None:
+        message = _("{engine} needs {names}: click Install, under Engine.")
+        super().__init__(message.format(engine=ENGINE_TITLES[engine], names=" and ".join(packages)))
+        self.packages = packages
+
+
+def require_sound_weights(controls: Controls, before: Controls) -> None:
+    """Of newly chosen files. Without torch, only their headers can be read."""
+    for engine in NETWORK_ENGINES:
+        path = controls.weights_of(engine)
+        if path is None or path == before.weights_of(engine):
+            continue
+        read_description(path, engine)
+        if not missing_packages(NETWORK_PACKAGES):
+            require(*NETWORK_PACKAGES, purpose=ENGINE_TITLES[engine])
+            from sonosynth.synthesis.weights import read_weights
+
+            read_weights(path, engine)
+
+
+def require_usable_engine(controls: Controls) -> None:
+    if controls.engine in NETWORK_ENGINES:
+        require_probe(controls.engine, controls.probe, controls.weights)
+        if missing := missing_packages(required_packages(controls.engine, controls.weights)):
+            raise MissingPackages(controls.engine, missing)
