@@ -19,7 +19,7 @@ from sonosynth.images.segmentation import Segmentation
 from sonosynth.images.volume import Volume
 
 _STONE_LOBULATION = 0.2
-_LIVER_SURVEY_MM = 4.6
+_SURVEY_MM = {Tissue.LIVER: 4.6, Tissue.KIDNEY: 2.0, Tissue.GALLBLADDER: 1.5}
 _WALL_MM = 1.8
 _CLEARANCE_MM = 8.0  # of an automatic tumour or cyst from the capsule, where the organ allows
 
@@ -61,7 +61,7 @@ def _search_grid(host: Host, at_ras: np.ndarray | None, diameter_mm: float, reac
     if at_ras is not None:
         return grid_of_about(host.lattice, around(at_ras, reach_mm), max(diameter_mm / 10, min(diameter_mm / 4, 1.5)))
     assert host.bounds_ras is not None
-    voxel_mm = _LIVER_SURVEY_MM if host.tissue is Tissue.LIVER else 1.5
+    voxel_mm = _SURVEY_MM[host.tissue]
     return grid_of_about(host.lattice, widened(host.bounds_ras, voxel_mm), voxel_mm)
 
 
