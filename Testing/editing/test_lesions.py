@@ -296,3 +296,12 @@ def test_an_erased_lesion_has_no_size_and_can_be_removed():
 def test_an_unreadable_recipe_is_refused(tag, message):
     with pytest.raises(InputError, match=message):
         list_lesions(Segmentation(LIVER.layers, (Segment("tumor", 1, tags={LESION_TAG: tag}),)))
+
+
+@pytest.mark.parametrize(("side", "other"), [("left", "right"), ("right", "left")])
+def test_a_lone_kidney_is_on_the_side_that_its_name_says(sample_case, side, other):
+    labels = sample_case.labels
+    lone = replace(labels, segments=tuple(segment for segment in labels.segments if segment.name == f"kidney_{side}"))
+    assert add_lesion(lone, Stone(8, f"{side}-kidney")).lesion.tissue is Tissue.STONE
+    with pytest.raises(InputError, match=f"no {other} kidney"):
+        add_lesion(lone, Stone(8, f"{other}-kidney"))

@@ -61,6 +61,13 @@ def test_a_single_kidney_is_found_on_its_own_side(sample_case):
     assert set(STANDARD_VIEWS) - set(simulator.available_views()) == {"right-kidney"}
 
 
+@pytest.mark.parametrize(("names", "views"), [({"kidney_left"}, []), ({"kidney_right", "liver"}, ["liver"])])
+def test_a_kidney_with_few_other_labels_keeps_its_side(sample_case, names, views):
+    segments = tuple(segment for segment in sample_case.labels.segments if segment.name in names)
+    simulator = Simulator(Anatomy(Segmentation(sample_case.labels.layers, segments), detail=False))
+    assert simulator.available_views() == [*views, "left-kidney" if "kidney_left" in names else "right-kidney"]
+
+
 def test_view_names_are_read_as_people_type_them(sample_anatomy):
     simulator = Simulator(sample_anatomy)
     np.testing.assert_array_equal(simulator.standard_view(" Right Kidney"), simulator.standard_view("right-kidney"))

@@ -119,8 +119,9 @@ class Anatomy:
             changed_ras += edited
         changed_ras += self._update_lesions(segmentation)
         self.segmentation = segmentation
-        for bounds_ras in changed_ras:
-            self.surfaces.paint(self._shapes(), self.surfaces.grid.box_around(bounds_ras))
+        for number, (low_ras, high_ras) in enumerate(changed_ras):
+            if not any((low <= low_ras).all() and (high >= high_ras).all() for low, high in changed_ras[:number]):
+                self.surfaces.paint(self._shapes(), self.surfaces.grid.box_around([low_ras, high_ras]))
 
     def generated_segments(self) -> Segmentation:
         """What was filled in or generated, as segments. A segmentation that holds them is not filled in again."""

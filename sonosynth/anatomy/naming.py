@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
@@ -36,6 +36,13 @@ def is_unknown(segment: Segment) -> bool:
 def is_limb(segment: Segment) -> bool:
     """Whether the segment belongs to an arm or the extremities, and so says nothing of the trunk's shape."""
     return not LIMBS.isdisjoint(_words(segment.name) | _words(_terminology(segment)))
+
+
+def named_side(segments: Iterable[Segment]) -> int:
+    """1 if all of their names or terminologies say right, -1 if all say left, and otherwise 0."""
+    names = (_words(segment.name) | _words(_terminology(segment)) for segment in segments)
+    sides = {("right" in words) - ("left" in words) for words in names}
+    return sides.pop() if len(sides) == 1 else 0
 
 
 def with_tissues(segmentation: Segmentation, mapping: Mapping[str, Tissue | str]) -> Segmentation:

@@ -42,7 +42,7 @@ class Shape:
 
     def within(self, host: Shape, margin_mm: float = 0.0) -> Shape:
         """The part that lies at least `margin_mm` inside the host."""
-        limit = np.maximum(host.depth_on(self.depth) - np.int16(margin_mm * STEPS_PER_MM), FAR_OUTSIDE)
+        limit = np.maximum(host.depth_on(self.depth).astype(np.int16) - round(margin_mm * STEPS_PER_MM), FAR_OUTSIDE)
         return Shape(self.tissue, self.depth.with_array(np.minimum(self.depth.array, limit.astype(np.int8))))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from sonosynth.anatomy.kidneys import renal_sinus
+from sonosynth.anatomy.naming import named_side
 from sonosynth.anatomy.tissues import LESIONS, VESSELS, Tissue
 from sonosynth.editing.grids import (
     OVERVIEW_MM,
@@ -126,8 +127,12 @@ def _kidney(segmentation: Segmentation, organ: str, at_ras: np.ndarray | None, r
     kidneys = [coarse.with_array(pieces == number).points_ras() for number in range(1, count + 1)]
     kidneys = [points for points in kidneys if len(points) * coarse.voxel_mm3 >= _SMALLEST_KIDNEY_MM3]
     if organ != "kidney":
+        # Few labels give no true midline, so a lone kidney's name outranks its place.
+        named = named_side(segments_of(segmentation, [Tissue.KIDNEY])) if len(kidneys) == 1 else 0
         midline = _midline(segmentation)
-        kidneys = [points for points in kidneys if (points[:, 0].mean() > midline) == (organ == "right-kidney")]
+        kidneys = [
+            points for points in kidneys if ((named or points[:, 0].mean() - midline) > 0) == (organ == "right-kidney")
+        ]
     if not kidneys:
         return None
     if at_ras is None:

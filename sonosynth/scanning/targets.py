@@ -8,6 +8,8 @@ import numpy as np
 
 from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.anatomy.fields import blur
+from sonosynth.anatomy.label_map import organ_segments
+from sonosynth.anatomy.naming import named_side
 from sonosynth.anatomy.tissues import LESIONS, TUMORS, Tissue
 from sonosynth.images.resampling import axes_ras
 from sonosynth.images.volume import Volume, bounding_box
@@ -32,7 +34,8 @@ ORGANS = {
     "lesion": LESIONS,
 }
 _SIDES = {"right-kidney": 1, "left-kidney": -1}
-_SMALLEST_KIDNEY_MM3 = 3000
+_WIDEST_KIDNEY_MM = 110.0
+_UNSURE_OF_SIDE_MM = 10.0
 _ABDOMINAL_AORTA_MM = 130.0
 _MOST_POINTS = 20_000
 
@@ -80,12 +83,14 @@ def _kidney_on_side(anatomy: Anatomy, side: int) -> Volume | None:
     if kidneys is None:
         return None
     r, counts = axes_ras(kidneys)[2], np.count_nonzero(kidneys.array, axis=(0, 1))
-    # Between the kidneys where there are two, since a body derived from a few labels may be lopsided.
-    first_r, last_r = r[counts > 0][[0, -1]]
-    on_side = side * (r - ((first_r + last_r) / 2 if last_r - first_r > 120 else anatomy.wall.midline_r)) > 0
-    if counts[on_side].sum() < max(_SMALLEST_KIDNEY_MM3 / kidneys.voxel_mm3, 0.1 * counts.sum()):
-        return None
-    return kidneys.with_array(kidneys.array & on_side)
+    first_r, last_r = r[counts > 0.05 * counts.max()][[0, -1]]  # stray specks aside
+    if last_r - first_r > _WIDEST_KIDNEY_MM:
+        return kidneys.with_array(kidneys.array & (side * (r - (first_r + last_r) / 2) > 0))
+    # A body derived from a few labels is lopsided, so a lone kidney's name outranks its place.
+    organs = [] if anatomy.segmentation is None else organ_segments(anatomy.segmentation)
+    named = named_side(segment for segment, tissue in organs if tissue is T.KIDNEY)
+    offset_mm = np.average(r, weights=counts) - anatomy.wall.midline_r
+    return kidneys if (named == side if named else side * offset_mm > -_UNSURE_OF_SIDE_MM) else None
 
 
 def _abdominal_part(aorta: Volume, anatomy: Anatomy) -> Volume:
