@@ -7,8 +7,8 @@ is not timed. The rows with views include the slice logic and the displayable ma
 from __future__ import annotations
 
 import argparse
-import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -20,6 +20,7 @@ from sonosynth import Simulator
 from sonosynth.anatomy.phantom import make_phantom
 from sonosynth.editing.lesion_settings import Aneurysm, LesionSettings, Stone, Tumor
 from sonosynth.editing.lesions import add_lesion
+from sonosynth.evaluation.timing import seconds
 from sonosynth.images.resampling import resample_nearest
 from sonosynth.images.segmentation import Segmentation
 from sonosynth.images.volume import Volume
@@ -30,12 +31,6 @@ from sonosynth.scene.volumes import write_volume_node
 
 LARGE_SHAPE = (300, 512, 512)
 LESIONS: dict[str, LesionSettings] = {"20 mm tumour": Tumor(20), "8 mm stone": Stone(8), "50 mm aneurysm": Aneurysm(50)}
-
-
-def seconds(action: Callable[..., object], *arguments: object) -> float:
-    start = time.process_time()
-    action(*arguments)
-    return time.process_time() - start
 
 
 def add_large_case() -> tuple[Any, Any]:
@@ -69,7 +64,7 @@ def time_frames(scan: Any, frames: int) -> tuple[float, float]:
         set_to_world(scan.probe.node, dragged)
         if step % 2:  # whichever goes second finds the voxels in the processor's cache
             module.append(seconds(scan.update))
-        library.append(seconds(lambda pose: simulator.render(pose).image, pose))
+        library.append(seconds(partial(lambda pose: simulator.render(pose).image, pose)))
         if not step % 2:
             module.append(seconds(scan.update))
     return median(library), median(module)
@@ -95,7 +90,7 @@ def time_edits(editor: Any, paint: Callable[..., None], repeats: int) -> dict[st
 
     for name, settings in LESIONS.items():
         points = [spot_for(settings, seed) for seed in range(repeats)]
-        pairs = [(seconds(editor.add_at, settings, [point]), seconds(editor.undo)) for point in points]
+        pairs = [(seconds(partial(editor.add_at, settings, [point])), seconds(editor.undo)) for point in points]
         times[f"{name}, from the click"], times[f"{name}, undone"] = np.median(pairs, axis=0)
     strokes = []
     for seed in range(repeats):
