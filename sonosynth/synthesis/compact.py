@@ -24,6 +24,7 @@ BLOCK = (4, 2)
 _CELL = BLOCK[0] * BLOCK[1]
 _FINE_PLANES, _COARSE_PLANES, _HEAD_PLANES = 5, 3, 3
 _SUMS = 8
+_LOBE_COLUMNS = (0.3, 0.9, 2.4, 5.5, 14.0)  # the widths of the blurs across the rays, whose shares are learned
 _LOSS_PER_SAMPLE = 0.01
 _LAG_SAMPLES = 2  # a surface echoes before the beam is lost in it
 _DEEPEST_LOSS = 16.0
@@ -40,15 +41,16 @@ class CompactGenerator(nn.Module):
         super().__init__()
         fine, middle, coarse = widths
         self.traits = nn.Parameter(torch.zeros(len(Tissue), len(TRAITS)))
+        self.lobe_shares = nn.Parameter(-torch.arange(float(len(_LOBE_COLUMNS))))
         self.embeddings = nn.Parameter(0.3 * torch.randn(2, len(Tissue), fine))
-        self.stem = nn.Linear(_FINE_PLANES * _CELL + _COARSE_PLANES, fine)
-        self.to_rates, self.from_sums = nn.Linear(fine, _SUMS), nn.Linear(_SUMS, fine)
+        self.stem = Mixing(_FINE_PLANES * _CELL + _COARSE_PLANES, fine)
+        self.to_rates, self.from_sums = Mixing(fine, _SUMS), Mixing(_SUMS, fine)
         self.down_middle = Convolution(fine, middle, stride=2)
         self.down_coarse = Convolution(middle, coarse, stride=2)
         self.coarse = Convolution(coarse, coarse)
-        self.up_middle, self.middle = nn.Linear(coarse, middle), Convolution(middle, middle)
-        self.up_fine, self.fine = nn.Linear(middle, fine), Convolution(fine, fine)
-        self.widen, self.head = nn.Linear(fine, 2 * fine), nn.Linear(2 * fine, _HEAD_PLANES * _CELL)
+        self.up_middle, self.middle = Mixing(coarse, middle), Convolution(middle, middle)
+        self.up_fine, self.fine = Mixing(middle, fine), Convolution(fine, fine)
+        self.widen, self.head = Mixing(fine, 2 * fine), Mixing(2 * fine, _HEAD_PLANES * _CELL)
         for layer in self.children():
             nn.init.kaiming_normal_(layer.weight, a=1.0)
             nn.init.zeros_(layer.bias)
@@ -65,21 +67,23 @@ class CompactGenerator(nn.Module):
         step = fields[:, -1, :1, :1]
         with torch.autocast(fields.device.type, enabled=False):
             echo, per_mottle, per_streak, impedance, per_glint, rate = self._traits_of(tissues)
-            echo = echo.addcmul(per_mottle, mottle).addcmul(per_streak, streaks)
+            echo = echo.addcmul_(per_mottle, mottle).addcmul_(per_streak, streaks)
             above, below = _neighbours(echo)
-            echo = torch.lerp(echo, (above + below) / 2, 0.4).addcmul(below - above, jitter, value=0.2)
+            echo = (above + below).mul_(0.2).add_(echo, alpha=0.6).addcmul_(below - above, jitter, value=0.2)
             above, below = _neighbours(impedance)
             contrast = below - above
-            loss = functional.pad(rate, (0, 0, _LAG_SAMPLES, -_LAG_SAMPLES)).cumsum(1) * step
-            loss = _across(loss.clamp(max=_DEEPEST_LOSS), 1.2) - 4 * coupling.clamp(min=0.01).log()
+            loss = functional.pad(rate, (0, 0, _LAG_SAMPLES, -_LAG_SAMPLES)).cumsum(1).mul_(step)
+            loss = _across(loss.clamp(max=_DEEPEST_LOSS), 1.2).sub_(4 * coupling[:, :1].clamp(min=0.01).log())
             planes = torch.stack([echo * 0.4, loss * 0.2, contrast, jitter, mottle], dim=1)
-        features = self._u_net(tissues, torch.cat([folded(planes, BLOCK), place], dim=3), step)
+        features = self._u_net(tissues, planes, place, step)
         correction, glare, ghost = unfolded(self.head(features).float(), BLOCK).unbind(1)
         with torch.autocast(fields.device.type, enabled=False):
-            power = _exp(echo.add(correction, alpha=3) - loss) * (1 + per_glint * glints)
-            power = power.addcmul(_exp(3 * glare - loss), contrast * contrast) + _exp(4 * ghost - 5)
+            power = _exp(echo.add(correction, alpha=3)) * (per_glint * glints).add_(1)
+            one_way = loss.clamp(-10, 30).mul_(-0.5).exp_()
+            power = power.addcmul_(_exp(3 * glare), contrast * contrast) * one_way
+            power = _exp((4 * ghost).sub_(5)).addcmul(power @ self._side_lobes(power.shape[-1]), one_way)
             power = noise.exp().addcmul(power, speckle.exp())
-            levels = _across(power.log() / LOG_POWER_PER_LEVEL + LIVER_LEVEL, 0.45, 2)
+            levels = _across(power.log().div_(LOG_POWER_PER_LEVEL).add_(LIVER_LEVEL), 0.45, 2)
         return levels[:, None], features
 
     def set_traits(self, table: Tensor) -> None:
@@ -96,11 +100,18 @@ class CompactGenerator(nn.Module):
         by_pair = (table[:, :, None] + table[:, None]).flatten(1)
         return tuple(trait.index_select(0, pairs.flatten()).view(pairs.shape) for trait in by_pair)
 
-    def _u_net(self, tissues: Tensor, inputs: Tensor, step: Tensor) -> Tensor:
+    def _side_lobes(self, columns: int) -> Tensor:
+        blurs = torch.from_numpy(_lobe_weights(columns)).to(self.lobe_shares.device)
+        return (self.lobe_shares.softmax(0) @ blurs).view(columns, columns)
+
+    def _u_net(self, tissues: Tensor, planes: Tensor, place: Tensor, step: Tensor) -> Tensor:
         pairs = _pair_numbers(tissues[:, 0::4, 1::4], tissues[:, 2::4, 2::4])
         embedded = functional.embedding(pairs, (self.embeddings[0, :, None] + self.embeddings[1]).flatten(0, 1))
-        fine = self.stem(inputs).add_(embedded).relu_()
-        sums = self.to_rates(fine).float().cumsum(1) * (0.1 * step[..., None])
+        # A strided convolution folds the planes into cells without copying them.
+        on_blocks, on_place = self.stem.weight.split([_FINE_PLANES * _CELL, _COARSE_PLANES], dim=1)
+        fine = functional.conv2d(planes, on_blocks.unflatten(1, (-1, *BLOCK)), self.stem.bias, BLOCK)
+        fine = embedded.add_(fine.permute(0, 2, 3, 1)).add_(functional.linear(place.contiguous(), on_place)).relu_()
+        sums = _summed_along_rays(self.to_rates(fine)) * (0.1 * step[..., None])
         fine = self.from_sums(functional.softsign(sums)).add_(fine)
         middle = self.down_middle(fine).relu_()
         coarse = self.down_coarse(middle).relu_()
@@ -118,7 +129,28 @@ class Convolution(nn.Conv2d):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, features: Tensor) -> Tensor:
-        return super().forward(features.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return _convolved(features, self.weight, self.bias, self.stride[0])
+
+
+class Mixing(nn.Linear):
+    """On features (n, rows, columns, channels)."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if _draws_on_cpu(features):
+            return _convolved(features, self.weight[..., None, None], self.bias, 1)
+        return super().forward(features)
+
+
+def _convolved(features: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
+    planes, strides, padding = features.permute(0, 3, 1, 2), (stride, stride), (weight.shape[2] // 2,) * 2
+    if _draws_on_cpu(features):
+        return torch.mkldnn_convolution(planes, weight, bias, padding, strides, (1, 1), 1).permute(0, 2, 3, 1)
+    return functional.conv2d(planes, weight, bias, strides, padding).permute(0, 2, 3, 1)
+
+
+def _draws_on_cpu(features: Tensor) -> bool:
+    """torch keeps one small picture from oneDNN, which is twice as fast on it."""
+    return features.is_cpu and torch.is_inference_mode_enabled() and torch.backends.mkldnn.is_available()
 
 
 def levels_of(image: Tensor) -> Tensor:
@@ -137,6 +169,13 @@ def unfolded(cells: Tensor, block: tuple[int, int]) -> Tensor:
     return cells.unflatten(3, (-1, *block)).permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
 
 
+def _summed_along_rays(cells: Tensor) -> Tensor:
+    """As a product, which is three times as fast as `cumsum`."""
+    with torch.autocast(cells.device.type, enabled=False):
+        before = torch.ones(cells.shape[1], cells.shape[1], device=cells.device).tril_()
+        return (before @ cells.float().flatten(2)).view(cells.shape)
+
+
 def _plus_doubled(features: Tensor, coarser: Tensor) -> Tensor:
     blocks = features.unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
     return (blocks + coarser[:, :, None, :, None]).view(features.shape)
@@ -153,7 +192,7 @@ def _neighbours(plane: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _exp(log_power: Tensor) -> Tensor:
-    return log_power.clamp(-20, 12).exp_()
+    return log_power.clamp_(-20, 12).exp_()
 
 
 def _across(planes: Tensor, sigma_columns: float, enlargement: int = 1) -> Tensor:
@@ -161,7 +200,12 @@ def _across(planes: Tensor, sigma_columns: float, enlargement: int = 1) -> Tenso
     return planes @ torch.from_numpy(weights).to(planes.device)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
+def _lobe_weights(columns: int) -> np.ndarray:
+    return np.stack([_blur_weights(columns, sigma, 1).ravel() for sigma in _LOBE_COLUMNS])
+
+
+@lru_cache(maxsize=16)
 def _blur_weights(columns: int, sigma_columns: float, enlargement: int) -> np.ndarray:
     targets = (np.arange(columns * enlargement) + 0.5) / enlargement
     return gaussian_weights(np.arange(columns) + 0.5, targets, sigma_columns)
