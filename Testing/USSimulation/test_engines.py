@@ -109,6 +109,15 @@ def test_own_weights_are_used_and_come_back_with_the_scene(ui, scan, own_weights
     assert np.abs(picture(scan).astype(int) - shipped).mean() < 1
 
 
+def test_choosing_a_file_again_reads_it_again(ui, scan, own_weights):
+    user.choose(ui.engine_choice, "Pix2Pix")
+    shipped = picture(scan)
+    user.pick_file(ui.pix2pix_browse, own_weights)
+    own_weights.write_bytes(shipped_weights("pix2pix").read_bytes())
+    user.pick_file(ui.pix2pix_browse, own_weights)
+    assert np.array_equal(picture(scan), shipped)
+
+
 def test_a_scene_whose_weights_are_gone_opens_with_the_ray_caster(ui, scan, own_weights, tmp_path):
     scan.set_controls(engine="pix2pix", pix2pix_weights=own_weights, gain_db=5.0)
     user.idle()

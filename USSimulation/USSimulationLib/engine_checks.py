@@ -22,18 +22,16 @@ class MissingPackages(InputError):
         self.packages = packages
 
 
-def require_sound_weights(controls: Controls, before: Controls) -> None:
-    """Of newly chosen files. Without torch, only their headers can be read."""
-    for engine in NETWORK_ENGINES:
-        path = controls.weights_of(engine)
-        if path is None or path == before.weights_of(engine):
-            continue
-        read_description(path, engine)
-        if not missing_packages(NETWORK_PACKAGES):
-            require(*NETWORK_PACKAGES, purpose=ENGINE_TITLES[engine])
-            from sonosynth.synthesis.weights import read_weights
+def require_sound_weights(engine: str, path: str | None) -> None:
+    """Without torch, only the file's header can be read."""
+    if path is None:
+        return
+    read_description(path, engine)
+    if not missing_packages(NETWORK_PACKAGES):
+        require(*NETWORK_PACKAGES, purpose=ENGINE_TITLES[engine])
+        from sonosynth.synthesis.weights import read_weights
 
-            read_weights(path, engine)
+        read_weights(path, engine)
 
 
 def require_usable_engine(controls: Controls) -> None:

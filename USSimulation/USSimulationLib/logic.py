@@ -16,6 +16,7 @@ from sonosynth.scene.case import Case, add_sample_nodes
 from sonosynth.scene.observers import Observer
 from sonosynth.scene.parameters import Parameters
 from sonosynth.scene.transforms import Node, to_world
+from sonosynth.synthesis.engines import NETWORK_ENGINES
 from USSimulationLib.controls import CONTROLS_VERSION, Controls
 from USSimulationLib.display import PICTURE, Display
 from USSimulationLib.engine_checks import require_sound_weights
@@ -256,15 +257,17 @@ class LiveScan:
     def _change_controls(self, **changes: object) -> None:
         before = self.controls
         controls = before.changed(**{"breath_phase": self._scanner.clock.phase, **changes})
-        require_sound_weights(controls, before)
-        self._apply(controls)
+        with_new_weights = [engine for engine in NETWORK_ENGINES if f"{engine}_weights" in changes]
+        for engine in with_new_weights:
+            require_sound_weights(engine, controls.weights_of(engine))
+        self._apply(controls, reload=controls.engine in with_new_weights)
         self.parameters.write(controls)
         self._needs_still |= controls.overlay != before.overlay
         self._notice = ""
         self._announce()
 
-    def _apply(self, controls: Controls) -> None:
-        is_breathing = self._scanner.set_controls(controls)
+    def _apply(self, controls: Controls, *, reload: bool = False) -> None:
+        is_breathing = self._scanner.set_controls(controls, reload=reload)
         names = ("detail", "seed", "slice_view")
         self._needs_nodes |= any(getattr(controls, name) != getattr(self.controls, name) for name in names)
         self.controls = controls

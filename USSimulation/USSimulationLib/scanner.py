@@ -49,10 +49,13 @@ class Scanner:
             self._breathing = None
         self._wall = anatomy and anatomy.wall
 
-    def set_controls(self, controls: Controls) -> bool:
-        """Returns whether the picture now changes by itself. An engine that cannot work changes nothing."""
+    def set_controls(self, controls: Controls, *, reload: bool = False) -> bool:
+        """Returns whether the picture now changes by itself. An engine that cannot work changes nothing.
+
+        `reload` reads the weights even if their path is the same, since training may have written the file again.
+        """
         before = self._controls
-        is_new_engine = (controls.engine, controls.weights) != (before.engine, before.weights)
+        is_new_engine = reload or (controls.engine, controls.weights) != (before.engine, before.weights)
         if is_new_engine or controls.probe != before.probe:
             require_usable_engine(controls)
         if is_new_engine:
