@@ -10,6 +10,8 @@ from PIL import Image
 from sonosynth.cli.main import main
 from sonosynth.evaluation.fidelity import TRIALS
 from sonosynth.images.writing import write_segmentation
+from sonosynth.synthesis.shipped import shipped_weights
+from sonosynth.synthesis.weights_header import read_description
 
 NAME = "a&b <img src=x>"
 
@@ -68,6 +70,14 @@ def test_the_ray_caster_draws_every_trial_as_named(cases, tmp_path):
     for name in TRIALS.keys() - {"30 mm isoechoic tumor"}:
         sign = 1 if any(word in name for word in ("hyperechoic", "stone", "polyp")) else -1
         assert sign * checks[name]["values"]["raycast"] > 8, name
+
+
+def test_a_patient_that_the_weights_were_trained_on_is_pointed_out(tmp_path, capsys):
+    name = read_description(shipped_weights("pix2pix"), "pix2pix")[1]["training_patients"][0]
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "labels.nrrd").touch()  # the warning comes before the patient is read
+    evaluate("--cases", tmp_path, "--checks-only", "-o", tmp_path / "scores")
+    assert f"pix2pix was trained or validated on {name}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

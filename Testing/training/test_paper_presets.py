@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -6,14 +9,14 @@ pytest.importorskip("monai")
 
 from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
 
-from sonosynth import Simulator  # noqa: E402
+from sonosynth import Simulator, Tissue  # noqa: E402
 from sonosynth.cli.main import main  # noqa: E402
+from sonosynth.probe.geometry import Probe  # noqa: E402
 from sonosynth.synthesis.paper import pix2pix, sdm, segmenter  # noqa: E402
 from sonosynth.synthesis.patch_gan import patch_discriminator  # noqa: E402
 from sonosynth.synthesis.segmenter import load_segmenter  # noqa: E402
 from sonosynth.synthesis.weights import read_weights  # noqa: E402
-from sonosynth.training import paper_tasks  # noqa: E402
-from sonosynth.training.dataset import PairedFrames  # noqa: E402
+from sonosynth.training import dataset, paper_tasks  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -27,8 +30,15 @@ def _no_metric_weights(monkeypatch):
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("paper") / "data"
-    assert main(["dataset", "--phantoms", "2", "--frames", "2", "-o", folder]) == 0
+    """Random frames in the data set's format: scanning phantoms would take longer than the tests."""
+    folder, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    for split in ("train", "val"):
+        (folder / split).mkdir()
+        for name, (shape, dtype) in dataset.ARRAYS.items():
+            np.save(folder / split / f"{name}.npy", rng.integers(len(Tissue), size=(2, *shape)).astype(dtype))
+    patients = [{"name": split, "split": split, "frames": [{"depth_mm": 160}] * 2} for split in ("train", "val")]
+    index = {"format": dataset.FORMAT, "version": dataset.VERSION, "probe": asdict(Probe()), "patients": patients}
+    (folder / dataset.INDEX_NAME).write_text(json.dumps(index))
     return folder
 
 
@@ -62,7 +72,7 @@ def test_the_command_trains_weights_that_the_engines_take(model, data, tmp_path,
     _, settings, provenance = read_weights(path, model)
     assert (settings["preset"], settings["probe"]["kind"], provenance["step"]) == ("paper", "convex", 2)
     if model == "segmenter":
-        (classes,) = load_segmenter(path)(PairedFrames(data, "val")[0]["image"][None])
+        (classes,) = load_segmenter(path)(dataset.PairedFrames(data, "val")[0]["image"][None])
         assert classes.shape == (256, 256)
         assert 0 < classes.max() < 16
     else:

@@ -55,11 +55,12 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError(f"{folder} is not a folder: give a folder to write to.")
     engines, cases = _engines(arguments.engines), _cases(arguments)
     inputs = {"patients": ", ".join(case.name for case in cases), "views": str(arguments.views)}
-    inputs |= {"seed": str(arguments.seed)} | {name: _identity(name, weights) for name, weights in engines.items()}
+    inputs["seed"] = str(arguments.seed)
+    inputs |= {name: _identity(name, weights, cases) for name, weights in engines.items()}
     if not arguments.checks_only:
         from sonosynth.synthesis.segmenter import load_segmenter
 
-        inputs["segmenter"] = _identity("segmenter", arguments.segmenter)
+        inputs["segmenter"] = _identity("segmenter", arguments.segmenter, cases)
         segmenter = load_segmenter(arguments.segmenter, arguments.device)
         require_judges()
 
@@ -111,12 +112,18 @@ def _cases(arguments: argparse.Namespace) -> list[Case]:
     return [cases[name] for name in dict.fromkeys(arguments.patients or cases)]
 
 
-def _identity(kind: str, weights: Path | None) -> str:
-    """The file's name and digest, so that a report can be matched to its weights."""
+def _identity(kind: str, weights: Path | None, cases: list[Case]) -> str:
+    """The file's name and digest, so that a report can be matched to its weights, and any patient that they know."""
     from sonosynth.synthesis.shipped import weights_or_shipped
     from sonosynth.synthesis.weights_header import read_description
 
     path = weights_or_shipped(kind, weights)
-    read_description(path, kind)
+    provenance = read_description(path, kind)[1]
+    known = [*provenance.get("training_patients", ()), *provenance.get("validation_patients", ())]
+    seen = ", ".join(case.name for case in cases if case.name in known)
+    warning = f"trained or validated on {seen}, so its scores flatter it"
+    if seen:
+        print(f"sonosynth: {kind} was {warning}.", file=sys.stderr)
     with path.open("rb") as file:
-        return f"{path.name}, SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        identity = f"{path.name}, SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    return f"{identity}; {warning}" if seen else identity
