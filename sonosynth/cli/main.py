@@ -12,7 +12,11 @@ from typing import NoReturn
 from sonosynth import __version__
 from sonosynth.errors import InputError
 
-COMMANDS = ("demo", "phantom", "tissues", "simulate", "draw", "lesion", "breathe", "dataset", "train", "evaluate")
+COMMANDS = (
+    *("demo", "phantom", "tissues", "simulate", "draw", "lesion", "breathe", "sweep"),
+    *("register", "prepare", "pseudo-ct", "trusted", "batch"),
+    *("dataset", "pairs", "train", "adapt", "evaluate"),
+)
 """Each is a module of this package with `add_arguments(parser)` and `run(arguments)`."""
 
 
@@ -26,13 +30,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="sonosynth", description=__doc__)
     parser.add_argument("--version", action="version", version=f"sonosynth {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = import_module(f"sonosynth.cli.{name}")
+    words = _join_negative_lists(sys.argv[1:] if argv is None else argv)
+    for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
+        module = import_module(f"sonosynth.cli.{name.replace('-', '_')}")
         command = commands.add_parser(name, help=str(module.__doc__).splitlines()[0], description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     try:
-        arguments = parser.parse_args(_join_negative_lists(sys.argv[1:] if argv is None else argv))
+        arguments = parser.parse_args(words)
         arguments.run(arguments)
     except InputError as error:
         print(f"sonosynth: {' '.join(str(error).splitlines())}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Train a network on a data set that `sonosynth dataset` made.
+"""Train a network on what `sonosynth dataset` or `sonosynth pairs` made.
 
 The same command resumes a run that was stopped. For several GPUs or machines, start it with
 `torchrun ... -m sonosynth train ...`.
@@ -7,68 +7,41 @@ The same command resumes a run that was stopped. For several GPUs or machines, s
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sonosynth.cli.case_options import add_seed_argument
-from sonosynth.errors import require_seed
-from sonosynth.optional import require
+from sonosynth.cli.train_options import add_training_arguments, run_training
+from sonosynth.errors import InputError
 
-_PLAN_OPTIONS = (
-    "steps",
-    "minutes",
-    "batch_size",
-    "validate_every",
-    "validation_images",
-    "precision",
-    "workers",
-    "seed",
-)
+if TYPE_CHECKING:
+    from sonosynth.training.task import Recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=str.lower, choices=("pix2pix", "sdm", "segmenter"))
     parser.add_argument(
-        "--preset",
+        "model",
         type=str.lower,
-        choices=("compact", "paper"),
-        default="compact",
-        help="compact (the default) trains on a CPU; paper has the published size and schedule",
+        choices=("pix2pix", "sdm", "segmenter", "refiner", "pseudo-ct", "pseudo-ct-plain"),
+        help="pseudo-ct-plain is the ablation without the transformer",
     )
     parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="the data set")
+    parser.add_argument("--real", type=Path, metavar="DIR", help="for the refiner: real pictures, with an index.csv")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the run's folder")
-    parser.add_argument("--device", help="auto (the default), cpu, cuda or mps")
-    parser.add_argument("--start-from", type=Path, metavar="FILE", help="weights to fine-tune, of the same preset")
-    add_seed_argument(parser)
-    plan = parser.add_argument_group("changes to the preset's plan")
-    plan.add_argument("--steps", type=int, metavar="N", help="stop after this many steps")
-    plan.add_argument("--minutes", type=float, metavar="M", help="stop after this long, if that comes first")
-    plan.add_argument("--batch-size", type=int, metavar="N", help="over all processes together")
-    plan.add_argument("--validate-every", type=int, metavar="STEPS")
-    plan.add_argument("--validation-images", type=int, metavar="N", help="validate on this many, evenly spread")
-    plan.add_argument("--precision", choices=("auto", "no", "bf16", "fp16"), help="auto: mixed on a CUDA GPU")
-    plan.add_argument("--workers", type=int, metavar="N", help="processes that load the data")
+    add_training_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    require_seed(arguments.seed)
-    require("torch", "safetensors", "accelerate", purpose="Training")
-    if arguments.preset == "paper":
-        require("monai", "einops", purpose="Training a paper preset")
-    import torch
+    if (arguments.model == "refiner") != (arguments.real is not None):
+        raise InputError("The refiner needs real pictures, and no other model takes them: give --real for it alone.")
+    run_training(partial(_recipe, arguments), arguments, arguments.output)
 
-    from sonosynth.images.outputs import refuse_replacing
-    from sonosynth.training.loop import WEIGHTS_NAME, train
 
-    torch.manual_seed(arguments.seed % 2**63)  # for the networks' first weights
-    recipe = import_module(f"sonosynth.training.{arguments.preset}_tasks").recipe(arguments.model, arguments.data)
-    changes = {name: value for name in _PLAN_OPTIONS if (value := getattr(arguments, name)) is not None}
-    recipe = replace(recipe, plan=replace(recipe.plan, **changes))
-    if arguments.start_from:
-        refuse_replacing(arguments.output / WEIGHTS_NAME, [arguments.start_from])
-        recipe = recipe.starting_from(arguments.start_from)
-    try:
-        train(recipe, arguments.output, arguments.device, report=lambda line: print(line, flush=True))
-    except KeyboardInterrupt:
-        raise SystemExit("Stopped. The same command goes on from the last checkpoint.") from None
+def _recipe(arguments: argparse.Namespace) -> Recipe:
+    model, preset, data = arguments.model, arguments.preset, arguments.data
+    if model == "refiner":
+        return import_module("sonosynth.training.refiner_tasks").recipe(preset, data, arguments.real)
+    if model.startswith("pseudo-ct"):
+        return import_module("sonosynth.training.pseudoct_tasks").recipe(preset, data, transformer=model == "pseudo-ct")
+    return import_module(f"sonosynth.training.{preset}_tasks").recipe(model, data)
