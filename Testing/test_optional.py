@@ -1,6 +1,8 @@
+import re
 import sys
 import tomllib
 import types
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ from sonosynth.optional import require
 
 def test_a_missing_package_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "monai", None)
-    with pytest.raises(InputError, match=r"^Training .* monai is missing: run pip install '\.\[train\]'"):
+    with pytest.raises(InputError, match=r"^Training .* monai is missing: run .*python.* -m pip install monai einops$"):
         require("monai", "einops", purpose="Training")
 
 
@@ -34,7 +36,11 @@ def test_inside_slicer_monai_is_refused_and_torch_is_not(monkeypatch):
     assert imported == ["torch", "safetensors"]
 
 
-def test_each_extra_that_an_error_names_installs_its_package():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
-    for package, extra in optional._EXTRA_OF_PACKAGE.items():
-        assert any(line.startswith(package) for line in project["optional-dependencies"][extra])
+def test_every_package_that_a_message_asks_for_is_declared():
+    root = Path(__file__).parents[1]
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
+    lines = chain(project["dependencies"], *project["optional-dependencies"].values())
+    declared = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in lines}
+    source = "".join(path.read_text("utf-8") for path in root.glob("sonosynth/**/*.py"))
+    asked = set(re.findall(r'"(\w+)"', "".join(re.findall(r"\brequire\(([^)]*?)purpose=", source))))
+    assert {"torch", "monai"} <= asked <= declared

@@ -1,29 +1,21 @@
-"""The packages that only the networks and metrics need: a missing one is reported with what to install."""
+"""The packages that only some features need: a missing one is reported with what to install."""
 
 from __future__ import annotations
 
+import subprocess
 import sys
 from importlib import import_module
 
 from sonosynth.errors import InputError
 
-_EXTRA_OF_PACKAGE = {
-    "torch": "networks",
-    "safetensors": "networks",
-    "accelerate": "train",
-    "einops": "train",
-    "monai": "train",
-    "lpips": "evaluate",
-    "timm": "evaluate",
-}
-_SAFE_INSIDE_SLICER = ("torch", "safetensors")
-"""The others can load Triton, which crashes a Linux process that has already rendered with OpenGL."""
+_LOAD_TRITON = ("accelerate", "einops", "lpips", "monai", "timm")
+"""These can load Triton, which crashes a Linux process that has already rendered with OpenGL."""
 
 
 def require(*packages: str, purpose: str) -> None:
     """Import the packages, or say why `purpose` ("Training", "The SDM engine") cannot have them."""
     for package in packages:
-        if package not in _SAFE_INSIDE_SLICER and _inside_slicer():
+        if package in _LOAD_TRITON and _inside_slicer():
             raise InputError(
                 f"{purpose} needs {package}, and importing it can crash Slicer: run the sonosynth command "
                 "in a process of its own, such as PythonSlicer -m sonosynth."
@@ -34,10 +26,13 @@ def require(*packages: str, purpose: str) -> None:
         except Exception as error:  # a broken binary package raises OSError, RuntimeError and more
             absent = isinstance(error, ModuleNotFoundError) and error.name == package
             state = "is missing" if absent else f"is broken ({' '.join(str(error).split())})"
-            extras = ",".join(dict.fromkeys(_EXTRA_OF_PACKAGE[name] for name in packages))
-            raise InputError(
-                f"{purpose} cannot run because {package} {state}: run pip install '.[{extras}]' in SonoSynth's folder."
-            ) from error
+            raise InputError(f"{purpose} cannot run because {package} {state}: run {_pip_line(packages)}") from error
+
+
+def _pip_line(packages: tuple[str, ...]) -> str:
+    """Names this very Python and the packages, not an extra, so that it works however SonoSynth was installed."""
+    names = (package.replace("_", "-") for package in packages)
+    return subprocess.list2cmdline([sys.executable, "-m", "pip", "install", *names])
 
 
 def _inside_slicer() -> bool:
