@@ -1,0 +1,1 @@
+"""Landmark registration, pair preparation and pseudo-CT."""
