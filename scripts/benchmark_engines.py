@@ -48,7 +48,8 @@ def whole_frame(simulator: Simulator, pose: np.ndarray) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.parse_args()
+    parser.add_argument("--device", default="cpu", help="the targets are for the CPU")
+    device = parser.parse_args().device
     anatomy = Anatomy(make_phantom().labels)
     ray_caster = Simulator(anatomy)
     poses = [ray_caster.standard_view(name) for name in ray_caster.available_views()]
@@ -60,11 +61,11 @@ def main() -> None:
         for engine in LEAST_SPEED_UP:
             for preset, weights in (("compact", None), ("paper", untrained_paper_weights(engine, Path(folder)))):
                 count = 3 * len(poses) if preset == "compact" else 1 if engine == "sdm" else 3
-                draw = load_engine(engine, weights, "cpu").draw
+                draw = load_engine(engine, weights, device).draw
                 images = [partial(draw, each, ray_caster.probe, ray_caster.settings, 0) for each in inputs]
                 rows[f"{preset} {engine}, image"] = (3 * images)[:count]
                 if (preset, engine) != ("paper", "sdm"):
-                    simulator = Simulator(anatomy, engine, weights=weights, device="cpu")
+                    simulator = Simulator(anatomy, engine, weights=weights, device=device)
                     frames = [partial(whole_frame, simulator, pose) for pose in poses]
                     rows[f"{preset} {engine}, whole frame"] = (3 * frames)[:count]
 
@@ -72,7 +73,7 @@ def main() -> None:
     rounds = [{name: statistics.median(map(seconds, work)) for name, work in rows.items()} for _ in range(ROUNDS)]
     times_ms = {name: 1000 * statistics.median(times[name] for times in rounds) for name in rows}
     times_ms["paper sdm, image"] *= PAPER_STEPS / TIMED_STEPS
-    print(f"torch {torch.__version__}, threads: {torch.get_num_threads()}")
+    print(f"torch {torch.__version__} on {device}, threads: {torch.get_num_threads()}")
     for name, time_ms in times_ms.items():
         note = f"  ({TIMED_STEPS} steps, scaled to {PAPER_STEPS})" if name == "paper sdm, image" else ""
         print(f"{name:30} {time_ms:12,.1f} ms{note}")

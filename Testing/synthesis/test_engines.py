@@ -55,6 +55,14 @@ def test_a_stones_shadow_reaches_the_far_edge_and_bile_is_black(block, scan):
     assert polar[row - 8 : row + 8, ray - 8 : ray + 8].mean() < 25
 
 
+def test_a_gpu_draws_what_the_cpu_does(scan):
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("there is no CUDA GPU")
+    difference = np.abs(scan(device="cuda").polar.astype(int) - scan(device="cpu").polar)
+    assert difference.max() <= 3
+    assert difference.mean() < 0.1
+
+
 def test_no_ray_is_cast(scan, monkeypatch):
     monkeypatch.delattr(RayCaster, "cast")
     assert scan().polar.std() > 10

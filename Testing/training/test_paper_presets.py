@@ -58,14 +58,20 @@ def test_each_network_takes_a_training_step_at_its_published_size(model, rate, d
 
 
 @pytest.mark.parametrize("model", ["pix2pix", "sdm", "segmenter"])
-def test_the_command_trains_weights_that_the_engines_take(model, data, tmp_path, monkeypatch, sample_anatomy):
+@pytest.mark.parametrize(("device", "precision"), [("cpu", "no"), ("cuda", "bf16"), ("cuda", "fp16")])
+def test_the_command_trains_weights_that_the_engines_take(
+    model, device, precision, data, tmp_path, monkeypatch, sample_anatomy
+):
     """With narrow networks: a checkpoint of the published ones is hundreds of megabytes."""
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA GPU")
     monkeypatch.setattr(pix2pix, "SETTINGS", pix2pix.SETTINGS | {"widths": [4] * 7})
     monkeypatch.setattr(segmenter, "SETTINGS", segmenter.SETTINGS | {"widths": [4] * 5})
     narrow = {"size": 16, "widths": [32, 64], "attention": [False, True], "blocks": 1, "sampling_steps": 3}
     monkeypatch.setattr(sdm, "SETTINGS", sdm.SETTINGS | narrow)
     monkeypatch.setattr(paper_tasks, "VALIDATION_SAMPLING_STEPS", 2)
-    plan = ["--steps", "2", "--batch-size", "1", "--validation-images", "1", "--device", "cpu"]
+    plan = ["--steps", "2", "--batch-size", "1", "--validation-images", "1"]
+    plan += ["--device", device, "--precision", precision]
     assert main(["train", model, "--preset", "paper", "--data", data, "-o", tmp_path, *plan]) == 0
 
     path = tmp_path / "weights.safetensors"

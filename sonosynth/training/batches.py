@@ -19,10 +19,12 @@ def seed_of(plan: Plan, stream: int, *position: int) -> int:
     return int(np.random.SeedSequence([plan.seed, stream, *position]).generate_state(1)[0])
 
 
-def training_batches(items: Dataset, plan: Plan, first_step: int, process: int, processes: int) -> Iterator[Batch]:
+def training_batches(
+    items: Dataset, plan: Plan, first_step: int, process: int, processes: int, *, for_cuda: bool = False
+) -> Iterator[Batch]:
     """This process's share of each step's batch."""
-    batches = _Batches(items, plan, process, processes)
-    return iter(DataLoader(batches, batch_size=None, sampler=range(first_step, plan.steps), num_workers=plan.workers))
+    batches, steps = _Batches(items, plan, process, processes), range(first_step, plan.steps)
+    return iter(DataLoader(batches, batch_size=None, sampler=steps, num_workers=plan.workers, pin_memory=for_cuda))
 
 
 def validation_batches(items: Dataset, plan: Plan, process: int, processes: int) -> Iterator[tuple[int, Batch]]:

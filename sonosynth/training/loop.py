@@ -106,13 +106,12 @@ class _Run:
             self._export_if_best()
         elif accelerator.is_main_process:  # finds a folder that cannot be written before any work is lost
             write_curves([], self.folder)
-        batches = training_batches(
-            self.recipe.training, plan, record.step, accelerator.process_index, accelerator.num_processes
-        )
+        share, on_cuda = (accelerator.process_index, accelerator.num_processes), accelerator.device.type == "cuda"
+        batches = training_batches(self.recipe.training, plan, record.step, *share, for_cuda=on_cuda)
         began = time.monotonic() - record.seconds
         reported = saved = record.seconds
         while self._progress() < 1:
-            self._step(send_to_device(next(batches), accelerator.device))
+            self._step(send_to_device(next(batches), accelerator.device, non_blocking=on_cuda))
             record.seconds = self._of_main_process(time.monotonic() - began)
             validates = record.step % plan.validate_every == 0 or self._progress() == 1
             reports = validates or record.seconds - reported > _REPORT_SECONDS
