@@ -68,7 +68,7 @@ def test_an_invalid_pose_gets_one_line(block, pose):
         block.simulator.render(pose)
 
 
-@pytest.mark.parametrize("options", [{"engine": "magic"}, {"refine": True}, {"seed": -1}])
+@pytest.mark.parametrize("options", [{"engine": "magic"}, {"refiner_weights": "unused.safetensors"}, {"seed": -1}])
 def test_what_this_version_cannot_do_is_refused(block, options):
     with pytest.raises(InputError):
         Simulator(block.anatomy, **options)

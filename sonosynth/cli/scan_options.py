@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,6 +21,13 @@ def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--gain", type=float, default=0.0, metavar="DB")
     group.add_argument("--tgc", type=numbers, default=(0.0,), metavar="DB,DB,...", help="gains from shallow to deep")
     group.add_argument("--dynamic-range", type=float, default=60.0, metavar="DB")
+
+
+def add_refiner_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--refine", action="store_true", help="give the frames a real scanner's look; --seed picks one")
+    parser.add_argument(
+        "--refiner-weights", type=Path, metavar="FILE", help="from `sonosynth adapt`, in place of the shipped ones"
+    )
 
 
 def numbers(text: str) -> tuple[float, ...]:

@@ -15,6 +15,8 @@ from sonosynth.errors import InputError
 from sonosynth.images.outputs import atomic_path
 from sonosynth.probe.geometry import Probe
 from sonosynth.synthesis.conditioning import COLUMNS, NOISE_FIELDS, NetworkInputs
+from sonosynth.synthesis.engines import Engine, OnStep
+from sonosynth.synthesis.refiner import Refiner
 
 FORMAT_VERSION = 1
 
@@ -25,6 +27,13 @@ class DrawingRequest:
     probe: Probe
     settings: ScanSettings
     seed: int
+
+    def drawn(self, engine: Engine, refiner: Refiner | None = None, on_step: OnStep | None = None) -> np.ndarray:
+        """The uint8 polar image."""
+        if refiner is None:
+            return engine.draw(self.inputs, self.probe, self.settings, self.seed, on_step)
+        plain = engine.draw(self.inputs, self.probe, ScanSettings(), self.seed, on_step)
+        return refiner.refine(plain, self.probe, self.settings, self.seed)
 
 
 def write_request(request: DrawingRequest, path: Path) -> None:

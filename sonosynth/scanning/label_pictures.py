@@ -16,9 +16,11 @@ from sonosynth.anatomy.tissues import Tissue
 from sonosynth.editing.pressure import Contact
 from sonosynth.errors import InputError, require_seed
 from sonosynth.probe.geometry import PROBES, Probe, centres
+from sonosynth.scanning.drawing_request import DrawingRequest
 from sonosynth.scanning.frame import Frame
 from sonosynth.synthesis.conditioning import NetworkInputs, noise_fields
 from sonosynth.synthesis.engines import NETWORK_ENGINES, load_engine, require_probe
+from sonosynth.synthesis.refiner import load_refiner
 
 T = Tissue
 
@@ -58,6 +60,8 @@ def render_labels(
     settings: ScanSettings | None = None,
     weights: str | Path | None = None,
     device: str | None = None,
+    refine: bool = False,
+    refiner_weights: str | Path | None = None,
 ) -> Frame:
     """Draw a polar map of any size, which spans the probe's fan and depth. The frame's pose is the identity."""
     if engine not in NETWORK_ENGINES:
@@ -70,8 +74,9 @@ def render_labels(
     contact = Contact(nodes_ras, skin_depth_mm, np.ones(nodes_ras.shape[1], np.float32))
     noise = noise_fields(sampler, Display(probe, sampler.beam, seed), contact, pose, 0)
     inputs = NetworkInputs(default_tissues(labels, probe), noise, pose, hits_tissue=True)
-    polar = load_engine(engine, weights, device).draw(inputs, probe, settings or ScanSettings(), seed)
-    return Frame(polar, probe, inputs)
+    request = DrawingRequest(inputs, probe, settings or ScanSettings(), seed)
+    refiner = load_refiner(refiner_weights, device) if refine else None
+    return Frame(request.drawn(load_engine(engine, weights, device), refiner), probe, inputs)
 
 
 def default_tissues(labels: np.ndarray, probe: Probe) -> np.ndarray:

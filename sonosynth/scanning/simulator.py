@@ -24,6 +24,7 @@ from sonosynth.scanning.frame import Frame
 from sonosynth.scanning.section import Section
 from sonosynth.synthesis.conditioning import NetworkInputs, noise_fields
 from sonosynth.synthesis.engines import NETWORK_ENGINES, load_engine, require_probe
+from sonosynth.synthesis.refiner import load_refiner, require_refiner_probe
 
 ENGINES = ("raycast", *NETWORK_ENGINES)
 MOST_VIEWS = 100_000
@@ -41,7 +42,8 @@ def _scanner(probe: Probe, seed: int) -> tuple[RayCaster, Display]:
 class Simulator:
     """`probe` and `settings` may be replaced between frames, and `anatomy.update` shows in the next one.
 
-    The engines "pix2pix" and "sdm" use the shipped weights unless given others, on the best device unless given one.
+    The engines "pix2pix" and "sdm", and the refiner that `refine` adds after any engine, use the shipped weights unless
+    given others, on the best device unless given one.
     """
 
     def __init__(
@@ -55,24 +57,25 @@ class Simulator:
         settings: ScanSettings | None = None,
         weights: str | Path | None = None,
         device: str | None = None,
+        refiner_weights: str | Path | None = None,
     ) -> None:
-        require_engine(engine, refine, weights, device)
+        require_engine(engine, refine, weights, device, refiner_weights)
         require_seed(seed)
         require_probe(engine, probe, weights)
+        if refine:
+            require_refiner_probe(probe, refiner_weights)
         self.anatomy, self.seed, self.probe, self.settings = anatomy, seed, probe, settings or ScanSettings()
-        self.engine = engine
+        self.engine, self.refine = engine, refine
         self._network = None if engine == "raycast" else load_engine(engine, weights, device)
+        self._refiner = load_refiner(refiner_weights, device) if refine else None
 
     def render(self, probe_to_ras: ArrayLike, *, motion: Motion | None = None, pressure_mm: float = 0.0) -> Frame:
         """One frame. `pressure_mm` pushes the probe into the body, as far as bone allows."""
-        if self._network is not None:
-            inputs = self.sample(probe_to_ras, motion=motion, pressure_mm=pressure_mm)
-            return Frame(self._network.draw(inputs, self.probe, self.settings, self.seed), self.probe, inputs)
-        caster, display = _scanner(self.probe, self.seed)
-        pose, touch = self._touch(probe_to_ras, motion, pressure_mm)
-        echoes = caster.cast(self.anatomy.surfaces, touch, pose, walls=self.anatomy.detail)
-        polar = display.polar(echoes.mean_power, echoes.speckle, self.settings, _noise_key(pose))
-        return Frame(polar, self.probe, self._section(pose, touch, echoes.surfaces))
+        if self._refiner is None:
+            return self._drawn(probe_to_ras, motion, pressure_mm, self.settings)
+        frame = self._drawn(probe_to_ras, motion, pressure_mm, ScanSettings())
+        frame.polar = self._refiner.refine(frame.polar, self.probe, self.settings, self.seed)
+        return frame
 
     def sample(
         self, probe_to_ras: ArrayLike, *, motion: Motion | None = None, pressure_mm: float = 0.0
@@ -109,6 +112,18 @@ class Simulator:
         require_view_count(count)
         return views.random_views(self.anatomy, count, through, self.seed)
 
+    def _drawn(
+        self, probe_to_ras: ArrayLike, motion: Motion | None, pressure_mm: float, settings: ScanSettings
+    ) -> Frame:
+        if self._network is not None:
+            inputs = self.sample(probe_to_ras, motion=motion, pressure_mm=pressure_mm)
+            return Frame(self._network.draw(inputs, self.probe, settings, self.seed), self.probe, inputs)
+        caster, display = _scanner(self.probe, self.seed)
+        pose, touch = self._touch(probe_to_ras, motion, pressure_mm)
+        echoes = caster.cast(self.anatomy.surfaces, touch, pose, walls=self.anatomy.detail)
+        polar = display.polar(echoes.mean_power, echoes.speckle, settings, _noise_key(pose))
+        return Frame(polar, self.probe, self._section(pose, touch, echoes.surfaces))
+
     def _touch(self, probe_to_ras: ArrayLike, motion: Motion | None, pressure_mm: float) -> tuple[np.ndarray, Contact]:
         lattice, pose = _scanner(self.probe, self.seed)[0].lattice, checked_pose(probe_to_ras)
         if pressure_mm:
@@ -127,15 +142,21 @@ def _noise_key(probe_to_ras: np.ndarray) -> int:
     return zlib.crc32(probe_to_ras.astype(np.float32).tobytes())
 
 
-def require_engine(engine: str, refine: bool, weights: str | Path | None = None, device: str | None = None) -> None:
+def require_engine(
+    engine: str,
+    refine: bool,
+    weights: str | Path | None = None,
+    device: str | None = None,
+    refiner_weights: str | Path | None = None,
+) -> None:
     if engine not in ENGINES:
         raise InputError(f"There is no engine called {engine!r}: choose from {', '.join(ENGINES)}.")
-    if engine == "raycast" and (weights is not None or device not in (None, "auto", "cpu")):
+    if engine == "raycast" and (weights is not None or (not refine and device not in (None, "auto", "cpu"))):
         raise InputError(
             f"The ray-caster takes no weights and no GPU: choose the engine {' or '.join(NETWORK_ENGINES)}."
         )
-    if refine:
-        raise InputError("This version has no refiner: scan without refining.")
+    if refiner_weights is not None and not refine:
+        raise InputError(f"The refiner's weights {refiner_weights} would go unused: turn refining on with --refine.")
 
 
 def require_view_count(count: int) -> None:

@@ -46,17 +46,25 @@ class Engine:
     ) -> np.ndarray:
         """The uint8 polar image. SDM calls `on_step(done, total)` after each step."""
         _require_trained_for(self.name, self.trained_probe, probe)
-        levels = self.paint(inputs, probe.depth_mm, seed, on_step)
-        # Levels are linear in decibels, so the scanner's knobs act on them just as on ray-cast echoes.
-        return grey_levels((levels - LIVER_LEVEL) * LOG_POWER_PER_LEVEL, settings).astype(np.uint8)
+        return greys_of(self.paint(inputs, probe.depth_mm, seed, on_step), settings)
+
+
+def greys_of(levels: np.ndarray, settings: ScanSettings) -> np.ndarray:
+    """Levels are linear in decibels, so the scanner's knobs act on them just as on ray-cast echoes."""
+    return grey_levels((levels - LIVER_LEVEL) * LOG_POWER_PER_LEVEL, settings).astype(np.uint8)
 
 
 def load_engine(engine: str, weights: str | Path | None = None, device: str | None = None) -> Engine:
     """With the shipped weights and on the best device, unless told otherwise. A file is read again once it changes."""
     require(*required_packages(engine, weights), purpose=f"The {engine} engine")
     path = weights_or_shipped(engine, weights)
+    return _loaded(engine, path, device, file_version(path))
+
+
+def file_version(path: Path) -> object:
+    """What a cache of loaded weights is keyed by."""
     status = path.stat()
-    return _loaded(engine, path, device, (path.resolve(), status.st_mtime_ns, status.st_size))
+    return path.resolve(), status.st_mtime_ns, status.st_size
 
 
 def required_packages(engine: str, weights: str | Path | None = None) -> tuple[str, ...]:
@@ -83,8 +91,13 @@ def _loaded(engine: str, path: Path, device: str | None, _version: object) -> En
 def _settings(engine: str, weights: str | Path | None) -> Json:
     if engine not in NETWORK_ENGINES:
         raise InputError(f"There is no network called {engine!r}: choose {' or '.join(NETWORK_ENGINES)}.")
-    path = weights_or_shipped(engine, weights)
-    settings = read_description(path, engine)[0]
+    return trained_settings(engine, weights)
+
+
+def trained_settings(kind: str, weights: str | Path | None) -> Json:
+    """The settings in a weights file's header, which name its preset and its probe."""
+    path = weights_or_shipped(kind, weights)
+    settings = read_description(path, kind)[0]
     probe = settings.get("probe")
     names_probe = isinstance(probe, dict) and probe.keys() >= _PROBE_SETTINGS.keys()
     if settings.get("preset") not in ("compact", "paper") or not names_probe:
@@ -93,14 +106,18 @@ def _settings(engine: str, weights: str | Path | None) -> Json:
 
 
 def _require_trained_for(engine: str, trained: Json, probe: Probe) -> None:
+    require_trained_for(trained, probe, f"The {engine} engine", "use the raycast engine")
+
+
+def require_trained_for(trained: Json, probe: Probe, network: str, otherwise: str) -> None:
     for name, words in _PROBE_SETTINGS.items():
         value, known = getattr(probe, name), trained[name]
         low, high = (known[0], known[-1]) if isinstance(known, list) else (known, known)
         if not low <= value <= high:
             allowed = _spelled(low) if low == high else f"{_spelled(low)} to {_spelled(high)}"
             raise InputError(
-                f"The {engine} engine was not trained for this {probe.kind} probe, whose {words} is {_spelled(value)}: "
-                f"make that {allowed}, or use the raycast engine."
+                f"{network} was not trained for this {probe.kind} probe, whose {words} is {_spelled(value)}: "
+                f"make that {allowed}, or {otherwise}."
             )
 
 
