@@ -1,12 +1,12 @@
-"""Score the engines against the ray-caster, or simulated images against real ones."""
+"""Score the engines, the refiner, or simulated images against real ones."""
 
 from __future__ import annotations
 
 import argparse
 
-from sonosynth.cli import evaluate_engines, evaluate_realism
+from sonosynth.cli import evaluate_engines, evaluate_realism, evaluate_refiner
 
-_MEASURES = {"engines": evaluate_engines, "realism": evaluate_realism}
+_MEASURES = {"engines": evaluate_engines, "refiner": evaluate_refiner, "realism": evaluate_realism}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

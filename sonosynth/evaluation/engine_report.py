@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from html import escape
 from pathlib import Path
 
 import numpy as np
 
-from sonosynth import __version__
 from sonosynth.anatomy.tissues import TISSUE_TO_COLOR
 from sonosynth.evaluation.engine_table import Mean, Table
 from sonosynth.evaluation.features import BACKBONE
@@ -18,13 +15,11 @@ from sonosynth.evaluation.fidelity import Check
 from sonosynth.evaluation.paired_views import FLAT_GREY, OTHER_SEED, PROBE, REFERENCE, PairedView
 from sonosynth.evaluation.perceptual import LPIPS_BACKBONE
 from sonosynth.evaluation.realism import Estimate
-from sonosynth.images.outputs import SYNTHETIC_NOTE, atomic_path
-from sonosynth.images.writing import write_picture
+from sonosynth.evaluation.report_files import Grid, Section, console_text, interval, write_report_files
 from sonosynth.probe.scan_conversion import scan_converter
 from sonosynth.scanning.gallery import gallery
 
 FORMAT_VERSION = 1
-SCORES_FILE, PAGE_FILE, PICTURES_FOLDER = "scores.json", "report.html", "pictures"
 
 _SIGNIFICANT = 0.05
 _HEADINGS = {
@@ -38,10 +33,6 @@ _HEADINGS = {
     "kid": ("KID x1000 ↓", 3),
     "miou_true": ("mIoU, true labels ↑", 3),
 }
-_STYLE = (
-    "body {font-family: sans-serif; margin: 2em} p {max-width: 60em} img {max-width: 100%}"
-    "table {border-collapse: collapse} td, th {border: 1px solid #bbb; padding: 0.3em 0.6em; text-align: left}"
-)
 _TABLE_NOTE = (
     "Each row against the ray-caster, on polar images: mean ± standard deviation, or value [95% bootstrap interval]. "
     "Compact networks get the reference's own speckle as an input, except in the rows marked other seed. For that "
@@ -49,8 +40,6 @@ _TABLE_NOTE = (
     "are not like for like with the paper's Table 1. mIoU leaves out a class that neither map of an image holds. "
     f"FID and KID use {BACKBONE}, and LPIPS {LPIPS_BACKBONE}. KID can be negative between sets of the same views."
 )
-
-Grid = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -65,40 +54,17 @@ class EngineScores:
 def write_report(scores: EngineScores, paired: Sequence[PairedView], folder: Path) -> None:
     """The pictures show the first view of each subject, whatever it looks like."""
     firsts = {view.subject: view for view in reversed(paired)}
-    parts = [
-        f"<h1>Engine scores</h1><p>{SYNTHETIC_NOTE}.</p>",
-        _html([["Input", ""], *map(list, scores.inputs.items())]),
-    ]
-    for title, note, grid in _sections(scores):
-        parts += [f"<h2>{escape(title)}</h2><p>{escape(note)}</p>", _html(grid)]
-    parts.append("<h2>Pictures</h2><p>The first view of each kind.</p>")
-    for number, subject in enumerate(dict.fromkeys(view.subject for view in paired)):
-        name = f"{PICTURES_FOLDER}/{number:02}.png"
-        write_picture(side_by_side(firsts[subject]), folder / name)
-        parts.append(f'<h3>{escape(subject)}</h3><img src="{name}" alt="{escape(subject)}, by each engine">')
-    head = f'<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>Engine scores</title><style>{_STYLE}</style>'
-    stored = {
-        "format_version": FORMAT_VERSION,
-        "sonosynth": __version__,
-        "backbones": {"fid": BACKBONE, "lpips": LPIPS_BACKBONE},
-        **asdict(scores),
-    }
-    for name, text in ((SCORES_FILE, json.dumps(stored, indent=1)), (PAGE_FILE, "\n".join([head, *parts, "</html>"]))):
-        with atomic_path(folder / name) as partial:
-            partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+    subjects = dict.fromkeys(view.subject for view in paired)
+    pictures = ((subject, side_by_side(firsts[subject])) for subject in subjects)
+    stored = {"format_version": FORMAT_VERSION, "backbones": {"fid": BACKBONE, "lpips": LPIPS_BACKBONE}}
+    write_report_files(folder, "Engine scores", scores.inputs, _sections(scores), pictures, stored | asdict(scores))
 
 
 def as_text(scores: EngineScores) -> str:
-    """The main tables, in ASCII so that any console takes them."""
     grids = [_checks(scores.checks)]
     if scores.table is not None:
         grids.insert(0, [list(line) for line in zip(*_table(scores.table), strict=True)])
-    blocks = []
-    for grid in grids:
-        grid = [[cell.replace("±", "+-").rstrip(" ↑↓") for cell in line] for line in grid]
-        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-        blocks.append("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in grid))
-    return "\n\n".join(blocks)
+    return console_text(grids)
 
 
 def side_by_side(view: PairedView) -> np.ndarray:
@@ -110,7 +76,7 @@ def side_by_side(view: PairedView) -> np.ndarray:
     return gallery(tiles)
 
 
-def _sections(scores: EngineScores) -> list[tuple[str, str, Grid]]:
+def _sections(scores: EngineScores) -> list[Section]:
     checks = ("Fidelity", "A contrast is a lesion's mean grey less that of a ring around it.", _checks(scores.checks))
     if (table := scores.table) is None:
         return [checks]
@@ -143,7 +109,7 @@ def _table(table: Table) -> Grid:
 def _cell(estimate: Estimate, digits: int) -> str:
     if isinstance(estimate, Mean):
         return f"{estimate.value:.{digits}f} ± {estimate.deviation:.{digits}f}"
-    return f"{estimate.value:.{digits}f} [{estimate.low:.{digits}f}, {estimate.high:.{digits}f}]"
+    return interval(estimate, digits)
 
 
 def _tests(table: Table) -> Grid:
@@ -170,10 +136,3 @@ def _checks(checks: Sequence[Check]) -> Grid:
 
     lines = [[check.name, str(check.views), *(cell(check, row) for row in rows), check.rule] for check in checks]
     return [["Check", "Views", *rows, "Rule"], *lines]
-
-
-def _html(grid: Grid) -> str:
-    def line(cells: list[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    return "\n".join(["<table>", line(grid[0], "th"), *(line(cells, "td") for cells in grid[1:]), "</table>"])

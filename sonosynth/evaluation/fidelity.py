@@ -98,8 +98,7 @@ def shadow_check(paired: Sequence[PairedView], name: str = "shadow", reference_u
 def gallbladder_check(paired: Sequence[PairedView]) -> Check:
     measured = []
     for view in paired:
-        bile = view.tissues == T.GALLBLADDER
-        if bile.any() and (middle := _distances_mm(bile)[0] > _BILE_MARGIN_MM).sum() >= _FEWEST_PIXELS:
+        if (middle := middle_of(view.tissues == T.GALLBLADDER)) is not None:
             measured.append({row: float(polar[middle].mean()) for row, polar in view.images.items()})
     greys = _means(measured)
     met = {row: grey <= BLACK_GREY for row, grey in greys.items()}
@@ -125,22 +124,36 @@ def lesion_check(name: str, paired: Sequence[PairedView]) -> Check:
     return Check(name, rule, len(measured), means, met)
 
 
+def middle_of(fluid: np.ndarray) -> np.ndarray | None:
+    """The part that no wall is smeared into. None if there is too little."""
+    if not fluid.any():
+        return None
+    middle = _distances_mm(fluid)[0] > _BILE_MARGIN_MM
+    return middle if middle.sum() >= _FEWEST_PIXELS else None
+
+
 def lesion_contrasts(view: PairedView, trial: Trial) -> dict[str, float]:
     """By row, the lesion's mean grey less its ring's. Empty if the view shows too little of either."""
+    if (regions := lesion_regions(view, trial)) is None:
+        return {}
+    inside, ring = regions
+    return {row: float(polar[inside].mean() - polar[ring].mean()) for row, polar in view.images.items()}
+
+
+def lesion_regions(view: PairedView, trial: Trial) -> tuple[np.ndarray, np.ndarray] | None:
+    """Masks of the lesion and of its ring. None if the view shows too little of either."""
     assert view.from_lesion_mm is not None, "the view was not aimed at a lesion"
     # The patient may have lesions of its own: take the one nearest to where the probe was aimed.
     parts, count = ndimage.label(view.tissues == trial.tissue)
     if not count:
-        return {}
+        return None
     lesion = parts == parts.flat[np.where(parts > 0, view.from_lesion_mm, np.inf).argmin()]
     inside_mm, outside_mm = _distances_mm(lesion)
     inside = (inside_mm > trial.within_mm[0]) & (inside_mm < trial.within_mm[1])
     if trial.tissue is T.STONE:  # its far half is already shadow
         inside[int(np.nonzero(lesion)[0].mean()) + 1 :] = False
     ring = (outside_mm > _RING_MM[0]) & (outside_mm < _RING_MM[1]) & membership(*trial.against)[view.tissues]
-    if min(inside.sum(), ring.sum()) < _FEWEST_PIXELS:
-        return {}
-    return {row: float(polar[inside].mean() - polar[ring].mean()) for row, polar in view.images.items()}
+    return (inside, ring) if min(inside.sum(), ring.sum()) >= _FEWEST_PIXELS else None
 
 
 def _distances_mm(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from sonosynth.editing.lesion_settings import LesionSettings
 from sonosynth.editing.lesions import add_lesion
 from sonosynth.editing.measuring import measure_lesion
 from sonosynth.errors import InputError
-from sonosynth.evaluation.protocol import with_random_tumor
+from sonosynth.evaluation.protocol import edited, with_random_tumor
 from sonosynth.images.segmentation import Segmentation
 from sonosynth.probe.geometry import PROBES, centres
 from sonosynth.scanning import views
@@ -39,6 +39,7 @@ class PairedView:
     tissues: np.ndarray
     images: dict[str, np.ndarray]
     from_lesion_mm: np.ndarray | None = None
+    seed: int = 0
 
     @property
     def labels(self) -> np.ndarray:
@@ -70,7 +71,7 @@ class Examination:
         for organ, share in zip(organs, shares, strict=True):
             yield from self._through(organ, len(share), self._seed)
         for seed in self._seeds(tumors):
-            with self._edited(with_random_tumor(self._healthy, seed)):
+            with edited(self._anatomy, with_random_tumor(self._healthy, seed)):
                 found = self._through("tumor", _VIEWS_PER_TUMOR, seed)
             yield from found
 
@@ -81,11 +82,8 @@ class Examination:
             placed = self._place(lesion, seed)
             if placed is not None:
                 segmentation, centre_ras, pose = placed
-                in_plane_mm = PROBE.points_mm(PROBE.depths_mm[:, None], centres(PROBE.rays))
-                offsets_ras = in_plane_mm @ pose[:3, :2].T + pose[:3, 3] - centre_ras
-                with self._edited(segmentation):
-                    view = self._draw(subject, pose)
-                found.append(replace(view, from_lesion_mm=np.linalg.norm(offsets_ras, axis=-1)))
+                with edited(self._anatomy, segmentation):
+                    found.append(aimed(draw_view(self._simulators, subject, pose), pose, centre_ras))
         return found
 
     def _place(self, lesion: LesionSettings, seed: int) -> tuple[Segmentation, np.ndarray, np.ndarray] | None:
@@ -96,22 +94,23 @@ class Examination:
         return None
 
     def _through(self, organ: str, count: int, seed: int) -> list[PairedView]:
-        return [self._draw(organ, pose) for pose in views.random_views(self._anatomy, count, organ, seed)]
-
-    def _draw(self, subject: str, pose: np.ndarray) -> PairedView:
-        frames = {name: simulator.render(pose) for name, simulator in self._simulators.items()}
-        return PairedView(subject, frames[REFERENCE].tissues, {name: frame.polar for name, frame in frames.items()})
+        poses = views.random_views(self._anatomy, count, organ, seed)
+        return [draw_view(self._simulators, organ, pose) for pose in poses]
 
     def _seeds(self, count: int) -> list[int]:
         return np.random.default_rng(self._seed).integers(2**31, size=count).tolist()
 
-    @contextmanager
-    def _edited(self, segmentation: Segmentation) -> Iterator[None]:
-        self._anatomy.update(segmentation)
-        try:
-            yield
-        finally:
-            self._anatomy.update(self._healthy)
+
+def draw_view(simulators: Mapping[str, Simulator], subject: str, pose: np.ndarray) -> PairedView:
+    frames = {name: simulator.render(pose) for name, simulator in simulators.items()}
+    images = {name: frame.polar for name, frame in frames.items()}
+    return PairedView(subject, frames[REFERENCE].tissues, images, seed=simulators[REFERENCE].seed)
+
+
+def aimed(view: PairedView, probe_to_ras: np.ndarray, lesion_ras: np.ndarray) -> PairedView:
+    in_plane_mm = PROBE.points_mm(PROBE.depths_mm[:, None], centres(PROBE.rays))
+    offsets_ras = in_plane_mm @ probe_to_ras[:3, :2].T + probe_to_ras[:3, 3] - lesion_ras
+    return replace(view, from_lesion_mm=np.linalg.norm(offsets_ras, axis=-1).astype(np.float16))
 
 
 def with_flat_grey(paired: Sequence[PairedView]) -> list[PairedView]:

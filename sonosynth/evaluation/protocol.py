@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from sonosynth.errors import InputError
 from sonosynth.images.segmentation import Segmentation
 from sonosynth.scanning.frame import Frame
 from sonosynth.scanning.simulator import Simulator
+from sonosynth.scanning.views import random_views
 
 HEALTHY_FRAMES = 33
 TUMOR_FRAMES = 200
@@ -21,23 +23,44 @@ _VIEWS_PER_TUMOR = 4
 _DRAWS = 20
 _DIAMETERS_MM = (20.0, 70.0)
 
+Poses = tuple[Anatomy, int, list[np.ndarray]]
+"""A patient, the seed to scan with, and where."""
+
 
 def realism_frames(patients: Sequence[Anatomy], seed: int = 0) -> Iterator[Frame]:
     """233 frames at default settings, shared evenly between the patients, who are left as they were."""
+    for anatomy, frame_seed, poses in chain(healthy_poses(patients, seed), tumor_poses(patients, seed)):
+        yield from map(Simulator(anatomy, seed=frame_seed).render, poses)
+
+
+def healthy_poses(patients: Sequence[Anatomy], seed: int, count: int = HEALTHY_FRAMES) -> Iterator[Poses]:
+    for anatomy, share in zip(patients, np.array_split(range(count), len(patients)), strict=True):
+        yield anatomy, seed, random_views(anatomy, len(share), "liver", seed)
+
+
+def tumor_poses(patients: Sequence[Anatomy], seed: int, count: int = TUMOR_FRAMES) -> Iterator[Poses]:
+    """Each patient holds its tumour until the next poses are asked for."""
     rng = np.random.default_rng(seed)
-    for anatomy, share in zip(patients, np.array_split(range(HEALTHY_FRAMES), len(patients)), strict=True):
-        simulator = Simulator(anatomy, seed=seed)
-        yield from map(simulator.render, simulator.random_views(len(share), "liver"))
-    for number in range(TUMOR_FRAMES // _VIEWS_PER_TUMOR):
+    for number, first in enumerate(range(0, count, _VIEWS_PER_TUMOR)):
         anatomy, tumor_seed = patients[number % len(patients)], int(rng.integers(2**31))
-        healthy = anatomy.segmentation
-        if healthy is None:
-            raise InputError("A tumour needs a labelled liver: give each patient's segmentation.")
-        anatomy.update(with_random_tumor(healthy, tumor_seed))
-        simulator = Simulator(anatomy, seed=tumor_seed)
-        frames = [simulator.render(pose) for pose in simulator.random_views(_VIEWS_PER_TUMOR, "tumor")]
-        anatomy.update(healthy)
-        yield from frames
+        with edited(anatomy, with_random_tumor(labels_of(anatomy), tumor_seed)):
+            yield anatomy, tumor_seed, random_views(anatomy, min(_VIEWS_PER_TUMOR, count - first), "tumor", tumor_seed)
+
+
+def labels_of(anatomy: Anatomy) -> Segmentation:
+    if anatomy.segmentation is None:
+        raise InputError("A lesion needs a labelled liver: give each patient's labels.")
+    return anatomy.segmentation
+
+
+@contextmanager
+def edited(anatomy: Anatomy, segmentation: Segmentation) -> Iterator[None]:
+    before = labels_of(anatomy)
+    anatomy.update(segmentation)
+    try:
+        yield
+    finally:
+        anatomy.update(before)
 
 
 def with_random_tumor(healthy: Segmentation, seed: int) -> Segmentation:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sonosynth.errors import InputError, require_within
 
 MAX_IMAGES = 5000
-_FEWEST_IMAGES = 8  # fewer leave too little to resample
+FEWEST_IMAGES = 8  # fewer leave too little to resample
 _KID_SCALE = 1000
 
 
@@ -69,7 +69,7 @@ def _checked(features_a: ArrayLike, features_b: ArrayLike) -> tuple[np.ndarray, 
     if a.ndim != 2 or a.shape[1:] != b.shape[1:]:
         raise InputError(f"The features have shapes {a.shape} and {b.shape}: give one row an image, from one network.")
     for features in (a, b):
-        require_within("number of images in a set", len(features), _FEWEST_IMAGES, MAX_IMAGES)
+        require_within("number of images in a set", len(features), FEWEST_IMAGES, MAX_IMAGES)
         if not np.isfinite(features).all():
             raise InputError("The features hold NaN or infinity: compute them again.")
     return a, b

@@ -34,13 +34,17 @@ class Shadow:
         return float(polar[self.behind].mean() / beside) if beside else np.inf
 
 
+def lit_tissue(tissues: np.ndarray) -> np.ndarray:
+    """What lies in the body with no bone, stone or gas before it."""
+    return ~np.logical_or.accumulate(_BLOCKS[tissues]) & ~_OUTSIDE[tissues]
+
+
 def find_shadows(tissues: np.ndarray, step_mm: float) -> list[Shadow]:
     """One for each run of rays that first meet bone or a stone, widest first. Each reaches as deep as its flanks."""
-    blocked = np.logical_or.accumulate(_BLOCKS[tissues])
-    entry_row = blocked.argmax(axis=0)
+    entry_row = _BLOCKS[tissues].argmax(axis=0)
     casts = _CASTS[tissues[entry_row, np.arange(tissues.shape[1])]]
     breaks = (np.diff(casts) != 0) | (np.abs(np.diff(entry_row)) * step_mm > _NEXT_OBSTACLE_MM)
-    lit = ~blocked & ~_OUTSIDE[tissues]
+    lit = lit_tissue(tissues)
     shadows = []
     for run in np.split(np.arange(len(casts)), np.flatnonzero(breaks) + 1):
         if not casts[run[0]] or len(run) < _FEWEST_RAYS:
