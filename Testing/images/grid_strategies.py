@@ -20,3 +20,8 @@ def affines(draw, oblique=True, skewed=True):
     ijk_to_ras[:3, :3] = axes * random.uniform(0.5, 4, 3)
     ijk_to_ras[:3, 3] = random.uniform(-300, 300, 3)
     return ijk_to_ras
+
+
+def assert_same(volume, expected):
+    np.testing.assert_array_equal(volume.array, expected.array)
+    np.testing.assert_allclose(volume.ijk_to_ras, expected.ijk_to_ras, atol=1e-3)

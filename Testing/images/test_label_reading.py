@@ -1,3 +1,5 @@
+import gzip
+import sys
 import tracemalloc
 
 import nibabel
@@ -10,6 +12,7 @@ from images.grid_strategies import seeds, shapes
 from sonosynth.images.label_reading import read_segmentation
 from sonosynth.images.label_values import checked_labels
 from sonosynth.images.reading import read_ct
+from sonosynth.images.resampling import resample_nearest
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume
 from sonosynth.images.writing import write_segmentation, write_volume
@@ -161,6 +164,38 @@ def test_faulty_seg_nrrds_are_refused(tmp_path, refused):
         refused(lambda field=field: read_segmentation(write_seg_nrrd(path, f"Segment0_ID:=a\n{field}")), path, cause)
     refused(lambda: read_segmentation(write_seg_nrrd(path, "Segment0_ID:=a", "0 " * 16)), "only empty segments")
     refused(lambda: read_ct(path), "is a segmentation")
+
+
+def write_layers(path, layers):
+    segments = tuple(Segment(f"part {number}", 1, number) for number in range(len(layers)))
+    write_segmentation(Segmentation(tuple(Volume(layer, np.eye(4)) for layer in layers), segments), path)
+    header, _, packed = path.read_bytes().partition(b"\n\n")
+    return header + b"\n\n", packed
+
+
+@given(shapes, seeds, st.sampled_from([np.uint8, np.uint16]), st.booleans())
+def test_layers_are_separated_whether_packed_or_not(tmp_path_factory, shape, seed, value_type, is_packed):
+    rng, path = np.random.default_rng(seed), tmp_path_factory.getbasetemp() / "layers.seg.nrrd"
+    layers = [(rng.random(shape) < share).astype(value_type) for share in (0.7, 0, 0.02)]
+    layers[0][0, 0, 0] = np.iinfo(value_type).max
+    header, packed = write_layers(path, layers)
+    if not is_packed:
+        path.write_bytes(header.replace(b"encoding: gzip", b"encoding: raw") + gzip.decompress(packed))
+    for found, layer in zip(read_segmentation(path).layers, layers, strict=True):
+        np.testing.assert_array_equal(resample_nearest(found, Volume(layer, np.eye(4))).array, layer)
+
+
+@pytest.mark.parametrize("has_isal", [True, False])
+def test_packed_layers_that_are_cut_or_changed_are_refused(tmp_path, a_label_map, refused, monkeypatch, has_isal):
+    if not has_isal:
+        monkeypatch.setitem(sys.modules, "isal", None)
+    path = tmp_path / "a.seg.nrrd"
+    header, packed = write_layers(path, [a_label_map.array] * 2)
+    np.testing.assert_array_equal(read_segmentation(path).layers[1].array.sum(), a_label_map.array.sum())
+    for place in range(10, len(packed), 7):
+        for damaged in (packed[:place], packed[:place] + bytes([packed[place] ^ 0xFF]) + packed[place + 1 :]):
+            path.write_bytes(header + damaged)
+            refused(lambda: read_segmentation(path), path, "damaged")
 
 
 def test_names_fill_in_only_slicers_placeholders(tmp_path, a_label_map):

@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
-from images.grid_strategies import affines, seeds, shapes
+from images.grid_strategies import affines, assert_same, seeds, shapes
 
 from sonosynth.errors import InputError
 from sonosynth.images.reading import read_ct, read_volume
@@ -28,11 +28,6 @@ def write_with_itk(volume, path, compress=False):
     image.SetOrigin(ijk_to_lps[:3, 3].tolist())
     sitk.WriteImage(image, path, compress)
     return path
-
-
-def assert_same(volume, expected):
-    np.testing.assert_array_equal(volume.array, expected.array)
-    np.testing.assert_allclose(volume.ijk_to_ras, expected.ijk_to_ras, atol=1e-3)
 
 
 @given(affines(skewed=False), shapes, seeds, st.sampled_from(ENDINGS), st.sampled_from("BhHifd"), st.booleans())
@@ -205,63 +200,6 @@ def test_only_nifti_needs_nibabel(tmp_path, a_ct, refused, monkeypatch):
     assert subprocess.run([sys.executable, "-c", imports], check=False).returncode == 0
     monkeypatch.setitem(sys.modules, "nibabel", None)
     refused(lambda: read_ct(write_with_itk(a_ct, tmp_path / "ct.nii")), "pip install nibabel")
-
-
-def write_series(folder, ct, number=1, tags=()):
-    """Slices under shuffled names, so that only their positions give the order."""
-    ijk_to_lps = np.diag([-1, -1, 1, 1]) @ ct.ijk_to_ras
-    writer = sitk.ImageFileWriter()
-    writer.KeepOriginalImageUIDOn()
-    paths = [folder / f"{number}-{name}.dcm" for name in np.random.default_rng(1).permutation(len(ct.array))]
-    for k, path in enumerate(paths):
-        image = sitk.GetImageFromArray(ct.array[k])
-        image.SetSpacing(ct.spacing_mm[:2].tolist())
-        numbers = {
-            "0020|0032": transform_points(ijk_to_lps, [0, 0, k]),
-            "0020|0037": (ijk_to_lps[:3, :2] / ct.spacing_mm[:2]).T.ravel(),
-        }
-        texts = {key: "\\".join(f"{value:.8g}" for value in values) for key, values in numbers.items()}
-        texts |= {"0008|0060": "CT", "0020|000e": f"1.2.3.{number}", "0020|0011": str(number), **dict(tags)}
-        for key, text in texts.items():
-            image.SetMetaData(key, text)
-        writer.SetFileName(str(path))
-        writer.Execute(image)
-    return paths
-
-
-@pytest.mark.parametrize("tilt_mm", [0, 0.8])
-def test_a_dicom_folder_among_other_files(tmp_path, a_ct, tilt_mm):
-    a_ct.ijk_to_ras[0, 2] = tilt_mm
-    write_series(tmp_path, a_ct, tags={"0028|1052": "-1024", "0028|1053": "1"})
-    write_series(tmp_path, a_ct, 2, {"0008|0008": "ORIGINAL\\PRIMARY\\LOCALIZER"})
-    (tmp_path / "readme.txt").write_text("notes")
-    assert_same(read_ct(tmp_path), a_ct)
-
-
-def test_one_of_several_series_is_chosen_by_one_of_its_files(tmp_path, a_ct, refused):
-    write_series(tmp_path, a_ct, 1, {"0008|103e": "arterial"})
-    venous = a_ct.with_array(a_ct.array + 1)
-    paths = write_series(tmp_path, venous, 2, {"0008|103e": "venous"})
-    refused(lambda: read_ct(tmp_path), "2 series", "arterial", "venous", "give one file")
-    assert_same(read_ct(paths[3]), venous)
-
-
-def test_dicom_with_missing_or_doubled_slices_is_refused(tmp_path, a_ct, refused):
-    refused(lambda: read_ct(tmp_path), "no DICOM series")
-    path = write_series(tmp_path, a_ct)[4]
-    copy = tmp_path / "copy"
-    copy.write_bytes(path.read_bytes())
-    refused(lambda: read_ct(tmp_path), "several slices at one position")
-    copy.unlink()
-    path.unlink()
-    refused(lambda: read_ct(tmp_path), "3 to 6 mm apart")
-
-
-@pytest.mark.parametrize("k", [0, 4])
-def test_a_truncated_dicom_slice_is_refused(tmp_path, a_ct, refused, k):
-    path = write_series(tmp_path, a_ct)[k]
-    path.write_bytes(path.read_bytes()[:-100])
-    refused(lambda: read_ct(tmp_path), path.name, "truncated")
 
 
 def test_real_cts_agree_with_itk(real_data):

@@ -12,7 +12,7 @@ import numpy as np
 
 from sonosynth.anatomy.shapes import FAR_OUTSIDE, SPACING_MM, STEPS_PER_MM, Shape
 from sonosynth.anatomy.tissues import Tissue
-from sonosynth.images.volume import Box, Volume, grow_box
+from sonosynth.images.volume import Box, Volume, grow_box, relative_box
 
 _INNER, _OUTER, _DEPTH, _SLOPE, _CT_DETAIL = 0, 1, 2, slice(3, 6), 6
 _SLOPE_STEPS = SPACING_MM * STEPS_PER_MM  # a slope of 1, as the rise of the stored depth over one voxel
@@ -99,8 +99,8 @@ class SurfaceMap:
         for shape, extent in placed:
             shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(slab, extent, strict=True))
             if all(side.start < side.stop for side in shared):
-                here = _relative(shared, slab)
-                _paint_shape(shape, _relative(shared, extent), planes[(slice(None), *here)], tissues[here])
+                here = relative_box(shared, slab)
+                _paint_shape(shape, relative_box(shared, extent), planes[(slice(None), *here)], tissues[here])
         self.tissues.array[slab] = tissues
         records = self._records[1:-1, 1:-1, 1:-1][slab]
         for number, plane in enumerate(planes):
@@ -115,10 +115,6 @@ class SurfaceMap:
                 )
                 records[rim, ..., _INNER] = records[rim, ..., _OUTER] = np.where(is_body, Tissue.UNSCANNED, Tissue.AIR)
                 records[rim, ..., _DEPTH] = FAR_OUTSIDE
-
-
-def _relative(box: Box, parent: Box) -> Box:
-    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, parent, strict=True))
 
 
 def _paint_shape(shape: Shape, part: Box, planes: np.ndarray, tissues: np.ndarray) -> None:

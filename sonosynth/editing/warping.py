@@ -11,7 +11,7 @@ import numpy as np
 from sonosynth.anatomy.fields import linear_weights
 from sonosynth.editing.grids import is_one_of, lattice_over, shared_bounds, voxel_centres, widened
 from sonosynth.images.resampling import aligned_view, axes_ras, resample_nearest
-from sonosynth.images.volume import Box, Volume, bounding_box, grow_box
+from sonosynth.images.volume import Box, Volume, bounding_box, grow_box, span
 
 _NEGLIGIBLE_VOXELS = 0.02
 _OBLIQUE_NODE_MM = 3.1
@@ -142,10 +142,10 @@ def _steps_by_slab(volume: Volume, box: Box, displacement: Displacement) -> Iter
     moving = np.abs(steps).max(axis=0) > _NEGLIGIBLE_VOXELS
     slices = max(_PART_VOXELS // block.array[0].size, 1)
     for k in range(0, len(along_k), slices):
-        used = _span(along_k[k : k + slices].any(axis=0))
+        used = span(along_k[k : k + slices].any(axis=0))
         plane = moving[used].any(axis=0)
-        rows, columns = _span(plane.any(axis=1)), _span(plane.any(axis=0))
-        j, i = _span(along_j[:, rows].any(axis=1)), _span(along_i[:, columns].any(axis=1))
+        rows, columns = span(plane.any(axis=1)), span(plane.any(axis=0))
+        j, i = span(along_j[:, rows].any(axis=1)), span(along_i[:, columns].any(axis=1))
         if j.stop == 0 or i.stop == 0:
             continue
         coarse = np.tensordot(along_k[k : k + slices, used], steps[:, used, rows, columns], (1, 1)).swapaxes(0, 1)
@@ -155,12 +155,6 @@ def _steps_by_slab(volume: Volume, box: Box, displacement: Displacement) -> Iter
             fine = along_j[top : min(top + height, j.stop), rows] @ half_fine
             corner = np.add([side.start for side in box], [k, top, i.start])
             yield tuple(map(slice, corner, corner + fine.shape[1:])), fine
-
-
-def _span(marked: np.ndarray | np.bool_) -> slice:
-    """From the first marked place to the last."""
-    places = np.flatnonzero(marked)
-    return slice(places[0], places[-1] + 1) if places.size else slice(0, 0)
 
 
 def _nodes_along(block: Volume, displacement: Displacement) -> tuple[Volume, np.ndarray]:

@@ -44,7 +44,7 @@ def read_segmentation(path: str | Path, names: Names = None) -> Segmentation:
 
 def _from_layers(file: VolumeFile, segments: list[Segment]) -> Segmentation:
     layers, is_empty = [], True
-    for layer in separate_layers(file.read_array(), file.ijk_to_ras):
+    for layer in separate_layers(file):
         array, values = checked_labels(layer.array, str(file.path))
         layers.append(layer.with_array(array))
         is_empty &= not values

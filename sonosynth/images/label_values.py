@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sonosynth.errors import InputError
-from sonosynth.images.volume import Volume, bounding_box
+from sonosynth.images.volume import Box, Volume, bounding_box, relative_box, span
+from sonosynth.images.volume_file import VolumeFile
 
 MAX_LABEL_VALUE = 65535
 MAX_LABELS = 1000
@@ -58,22 +59,33 @@ def cropped_if_sparse(layer: Volume) -> Volume:
     return filled.with_array(filled.array.copy()) if _is_sparse(filled, layer) else layer
 
 
-def separate_layers(interleaved: np.ndarray, ijk_to_ras: np.ndarray) -> Iterator[Volume]:
-    """The layers of a k, j, i, layer array. Of several, the sparse ones are cropped before any copy is made."""
-    if interleaved.shape[3] == 1:
-        yield Volume(interleaved[..., 0], ijk_to_ras)
+def separate_layers(file: VolumeFile) -> Iterator[Volume]:
+    """A file's layers. Of several, only the filled part of each slice is copied, and sparse layers are cropped."""
+    if file.shape[3] == 1:
+        yield Volume(file.read_array()[..., 0], file.ijk_to_ras)
         return
-    # One pass in memory order finds every layer's slices and columns; searching each layer alone would stride.
-    shadows = np.asarray(interleaved.any(axis=1, keepdims=True))
-    for number in range(interleaved.shape[3]):
-        layer = Volume(interleaved[..., number], ijk_to_ras)
-        slices, _, columns = bounding_box(shadows[..., number]) or _ONE_VOXEL
-        slab = layer.crop((slices, slice(0, interleaved.shape[1]), columns))
-        if _is_sparse(slab, layer):
-            filled = slab.crop(bounding_box(slab.array) or _ONE_VOXEL)
-            yield filled.with_array(filled.array.copy())
-        else:
-            yield cropped_if_sparse(layer.with_array(np.ascontiguousarray(layer.array)))
+    patches: list[list[tuple[Box, np.ndarray]]] = [[] for _ in range(file.shape[3])]
+    for k, plane in enumerate((file.stream_slices or file.read_array)()):
+        # One pass in memory order finds every layer's columns; searching each layer alone would stride.
+        filled = plane.max(axis=0) != 0 if plane.dtype.kind == "u" else plane.any(axis=0)
+        for number in np.flatnonzero(filled.any(axis=0)).tolist():
+            columns = span(filled[:, number])
+            strip = np.ascontiguousarray(plane[:, columns, number])
+            rows = span(strip.any(axis=1))
+            patches[number].append(((slice(k, k + 1), rows, columns), strip[rows]))
+    whole = Volume(np.broadcast_to(plane.dtype.type(0), file.shape[:3]), file.ijk_to_ras)
+    while patches:
+        yield _assembled(patches.pop(0), whole)
+
+
+def _assembled(patches: list[tuple[Box, np.ndarray]], whole: Volume) -> Volume:
+    sides = zip(*([box for box, _ in patches] or [_ONE_VOXEL]), strict=True)
+    filled = tuple(slice(min(side.start for side in each), max(side.stop for side in each)) for each in sides)
+    kept = filled if _is_sparse(whole.crop(filled), whole) else tuple(slice(0, size) for size in whole.array.shape)
+    array = np.zeros(whole.array[kept].shape, whole.array.dtype)
+    for box, values in patches:
+        array[relative_box(box, kept)] = values
+    return whole.crop(kept).with_array(array)
 
 
 def _is_sparse(filled: Volume, layer: Volume) -> bool:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from sonosynth.errors import InputError
-from sonosynth.images.dicom_series import is_dicom_file, open_dicom
 from sonosynth.images.itk_files import open_itk_file
 from sonosynth.images.nifti_files import open_nifti
+from sonosynth.images.nrrd_files import open_nrrd
 from sonosynth.images.volume import Volume
-from sonosynth.images.volume_file import VolumeFile
+from sonosynth.images.volume_file import VolumeFile, is_dicom_file
 
 NIFTI_ENDINGS = (".nii", ".nii.gz")
 NRRD_ENDINGS = (".nrrd", ".nhdr")
@@ -49,7 +49,7 @@ def open_volume(path: str | Path) -> VolumeFile:
     """Read and check the header alone."""
     path = Path(path)
     if path.is_dir():
-        return open_dicom(path)
+        return _open_dicom(path)
     is_dicom = is_dicom_file(path)
     if not path.stat().st_size:
         raise InputError(f"{path} is empty: copy or export it again.")
@@ -57,12 +57,18 @@ def open_volume(path: str | Path) -> VolumeFile:
     if name.endswith(NIFTI_ENDINGS):
         return open_nifti(path)
     if name.endswith(NRRD_ENDINGS):
-        return open_itk_file(path, "NrrdImageIO")
+        return open_nrrd(path)
     if name.endswith(METAIMAGE_ENDINGS):
         return open_itk_file(path, "MetaImageIO")
     if is_dicom:
-        return open_dicom(path)
+        return _open_dicom(path)
     raise InputError(f"{path} is not a volume file: give one of {', '.join(VOLUME_ENDINGS)} or a DICOM folder.")
+
+
+def _open_dicom(path: Path) -> VolumeFile:
+    from sonosynth.images.dicom_series import open_dicom  # pydicom takes a tenth of a second to import
+
+    return open_dicom(path)
 
 
 def read_scalars(file: VolumeFile) -> Volume:

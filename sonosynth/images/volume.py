@@ -29,6 +29,17 @@ def bounding_box(mask: np.ndarray) -> Box | None:
     return tuple(box)
 
 
+def span(marked: np.ndarray | np.bool_) -> slice:
+    """From the first marked place to the last."""
+    places = np.asarray(marked).nonzero()[0]
+    return slice(int(places[0]), int(places[-1]) + 1) if places.size else slice(0, 0)
+
+
+def relative_box(box: Box, parent: Box) -> Box:
+    """The box as indices into the block that `parent` cuts out."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, parent, strict=True))
+
+
 def grow_box(box: Box, margin_voxels: ArrayLike, shape: tuple[int, ...]) -> Box:
     """The box with a margin (one number, or k, j, i) on every side, kept inside an array of `shape`."""
     margins = np.broadcast_to(np.ceil(margin_voxels).astype(int), 3).tolist()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +31,7 @@ class VolumeFile:
     ijk_to_ras: np.ndarray
     read_array: Callable[[], np.ndarray]
     fields: Mapping[str, str] = field(default_factory=dict)
+    stream_slices: Callable[[], Iterable[np.ndarray]] | None = None  # the same array, never held whole
 
     def __post_init__(self) -> None:
         require_within_limit(self.path, self.shape, self.value_bytes)
@@ -73,6 +74,18 @@ def visible_files(folder: Path) -> list[Path]:
         return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file())
     except OSError as error:
         raise unreadable(folder, error) from error
+
+
+def is_dicom_file(path: Path) -> bool:
+    return opening_bytes(path)[128:132] == b"DICM"
+
+
+def opening_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(512)
+    except OSError as error:
+        raise unreadable(path, error) from error
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
