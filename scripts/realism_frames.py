@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sonosynth import Anatomy
 from sonosynth.evaluation.protocol import HEALTHY_FRAMES, TUMOR_FRAMES, realism_frames
-from sonosynth.scanning.frame_files import FrameFiles
+from sonosynth.export.destination import Destination
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-o", "--output", type=Path, required=True)
     arguments = parser.parse_args()
-    files = FrameFiles(arguments.output, HEALTHY_FRAMES + TUMOR_FRAMES, polar=True)
+    files = Destination(arguments.output, HEALTHY_FRAMES + TUMOR_FRAMES, polar=True)
     patients = [Anatomy.load(labels, next(iter(ct), None), names) for labels, names, *ct in arguments.patient]
     files.write(realism_frames(patients, arguments.seed))
 

@@ -7,7 +7,14 @@ import sys
 from pathlib import Path
 
 from sonosynth.cli.case_options import add_case_arguments, input_paths, load_anatomy
-from sonosynth.cli.scan_options import add_scan_arguments, chosen_probe, chosen_settings
+from sonosynth.cli.export_options import (
+    OUTPUT_HELP,
+    add_clip_arguments,
+    chosen_breaths,
+    chosen_destination,
+    frame_count,
+)
+from sonosynth.cli.scan_options import add_refiner_arguments, add_scan_arguments, chosen_probe, chosen_settings
 from sonosynth.errors import InputError
 
 
@@ -30,54 +37,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--weights", type=Path, metavar="FILE", help="the network's, in place of the shipped ones")
     parser.add_argument("--device", type=str.lower, help="the network's: auto (the default), cpu, cuda or mps")
-    parser.add_argument("--refine", action="store_true", help=argparse.SUPPRESS)
+    add_refiner_arguments(parser)
     parser.add_argument("--polar", action="store_true", help="write 256x256 polar images in place of fans")
     parser.add_argument("--overlay", action="store_true", help="tint and name the organs")
     parser.add_argument("--no-detail", action="store_true", help="generate no vessels, pyramids, walls or gas")
     parser.add_argument("--pressure", type=float, default=0.0, metavar="MM", help="push the probe into the body")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="PATH", help="a .png, or a folder")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="PATH", help=OUTPUT_HELP)
+    add_clip_arguments(parser)
     add_scan_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from sonosynth.export.clips import poses_along, scan_clip
     from sonosynth.images.outputs import refuse_replacing
     from sonosynth.images.poses import read_poses
-    from sonosynth.scanning.frame_files import FrameFiles
     from sonosynth.scanning.label_pictures import read_label_picture, render_labels
     from sonosynth.scanning.simulator import Simulator, require_engine, require_view_count
     from sonosynth.synthesis.engines import load_engine, require_probe
+    from sonosynth.synthesis.refiner import load_refiner, require_refiner_probe
 
     engine = arguments.engine or ("pix2pix" if arguments.polar_labels else "raycast")
     network = {"weights": arguments.weights, "device": arguments.device}
-    require_engine(engine, arguments.refine, **network)
+    refining = {"refine": arguments.refine, "refiner_weights": arguments.refiner_weights}
+    require_engine(engine, **network, **refining)
     of_a_patient = (*input_paths(arguments), arguments.tissue, arguments.pressure, arguments.no_detail)
+    breaths = chosen_breaths(arguments)
+    if arguments.polar_labels and (breaths or arguments.frames is not None):
+        raise InputError("--polar-labels is one still picture: leave out --frames and --breathing.")
     if arguments.polar_labels and any(of_a_patient):
         raise InputError("--polar-labels takes the place of a patient: leave out --labels, --ct and their options.")
     if arguments.through and arguments.random_views is None:
         raise InputError("--through aims random views: give it with --random-views.")
     probe, settings = chosen_probe(arguments), chosen_settings(arguments)
     require_probe(engine, probe, arguments.weights)
+    if arguments.refine:
+        require_refiner_probe(probe, arguments.refiner_weights)
     poses = read_poses(arguments.pose) if arguments.pose else []
-    count = max(len(poses), 1) if arguments.random_views is None else arguments.random_views
+    count = frame_count(arguments, len(poses))
     require_view_count(count)
-    files = FrameFiles(arguments.output, count, polar=arguments.polar, overlay=arguments.overlay)
+    files = chosen_destination(arguments, count)
+    other_inputs = arguments.pose, arguments.polar_labels, arguments.weights, arguments.refiner_weights
     for path in files.existing_paths():
-        refuse_replacing(path, [*input_paths(arguments), arguments.pose, arguments.polar_labels, arguments.weights])
+        refuse_replacing(path, [*input_paths(arguments), *other_inputs])
 
     if arguments.polar_labels:
         labels = read_label_picture(arguments.polar_labels)
-        files.write([render_labels(labels, engine, arguments.seed, probe=probe, settings=settings, **network)])
+        files.write(
+            [render_labels(labels, engine, arguments.seed, probe=probe, settings=settings, **network, **refining)]
+        )
         print(f"Wrote 1 frame to {arguments.output}")
         return
     if engine != "raycast":
         load_engine(engine, **network)  # so that a missing package or a damaged file is refused before a long read
+    if arguments.refine:
+        load_refiner(arguments.refiner_weights, arguments.device)
     anatomy = load_anatomy(arguments, detail=not arguments.no_detail)
-    simulator = Simulator(anatomy, engine, arguments.refine, arguments.seed, probe=probe, settings=settings, **network)
+    simulator = Simulator(anatomy, engine, seed=arguments.seed, probe=probe, settings=settings, **network, **refining)
     if arguments.view is not None:
         poses = [simulator.standard_view(arguments.view)]
     elif arguments.random_views is not None:
         poses = simulator.random_views(count, arguments.through or "liver")
-    empty = files.write(simulator.render(pose, pressure_mm=arguments.pressure) for pose in poses)
+    clip = {"breaths": breaths, "frames_per_second": arguments.fps, "pressure_mm": arguments.pressure}
+    empty = files.write(scan_clip(simulator, poses_along(poses, count), **clip))
     if empty:
         print(
             f"sonosynth: in {empty} of {count} frames the fan hits nothing: put the probe on the skin.", file=sys.stderr
