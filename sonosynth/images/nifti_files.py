@@ -85,20 +85,33 @@ def _ijk_to_ras(path: Path, header: Any) -> np.ndarray:
     return ijk_to_ras
 
 
+def nifti_planes(path: Path) -> Iterator[np.ndarray]:
+    """The slices of a file that `open_nifti` accepts, one at a time, so that the whole is never in memory."""
+    header = _read_header(path)
+    _, rows, columns, _ = shape_of(header.get_data_shape())
+    return (block.reshape(rows, columns) for block in _blocks(path, header, rows * columns))
+
+
 def _read_values(path: Path, header: Any) -> np.ndarray:
-    values = np.empty(math.prod(header.get_data_shape()), header.get_data_dtype())
-    target = values.view(np.uint8).data
+    (values,) = _blocks(path, header, math.prod(header.get_data_shape()))
+    return values
+
+
+def _blocks(path: Path, header: Any, block_voxels: int) -> Iterator[np.ndarray]:
+    slope, intercept = header.get_slope_inter()
     with _opened(path) as stream:
         stream.seek(max(header.get_data_offset(), header.single_vox_offset))
-        for start in range(0, len(target), _CHUNK_BYTES):
-            chunk = target[start : start + _CHUNK_BYTES]
-            if stream.readinto(chunk) < len(chunk):
-                raise damaged(path)
+        for _ in range(math.prod(header.get_data_shape()) // block_voxels):
+            values = np.empty(block_voxels, header.get_data_dtype())
+            target = values.view(np.uint8).data
+            for start in range(0, len(target), _CHUNK_BYTES):
+                chunk = target[start : start + _CHUNK_BYTES]
+                if stream.readinto(chunk) < len(chunk):
+                    raise damaged(path)
+            if not values.dtype.isnative:
+                values = values.byteswap(inplace=True).view(values.dtype.newbyteorder())
+            yield values if slope is None or (slope, intercept) == (1, 0) else _scaled(values, slope, intercept)
         stream.read(1)  # reaches the checksum
-    if not values.dtype.isnative:
-        values = values.byteswap(inplace=True).view(values.dtype.newbyteorder())
-    slope, intercept = header.get_slope_inter()
-    return values if slope is None or (slope, intercept) == (1, 0) else _scaled(values, slope, intercept)
 
 
 def _scaled(values: np.ndarray, slope: float, intercept: float) -> np.ndarray:
