@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sonosynth.cli.case_options import add_seed_argument
 from sonosynth.errors import InputError, require_seed, require_within
 
+if TYPE_CHECKING:
+    from sonosynth.training.dataset_cases import Case
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+
+def add_patient_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cases", type=Path, metavar="DIR", help="a folder with a sub-folder for each patient")
     parser.add_argument(
         "--split",
@@ -21,6 +25,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='{"train": [names], "val": [...], "test": [...]}; without it the cases are dealt out by the seed',
     )
     parser.add_argument("--phantoms", type=int, default=0, metavar="N", help="add phantoms; the last is for validation")
+
+
+def chosen_cases(arguments: argparse.Namespace) -> list[Case]:
+    """The cases of --cases, without the phantoms."""
+    from sonosynth.training.dataset_cases import cases_in
+
+    require_seed(arguments.seed)
+    require_within("number of phantoms", arguments.phantoms, 0, 1000)
+    if not (arguments.cases or arguments.phantoms):
+        raise InputError("There is nobody to scan: give --cases, --phantoms or both.")
+    if arguments.split and not arguments.cases:
+        raise InputError("--split lists cases: give their folder with --cases.")
+    return cases_in(arguments.cases, arguments.split, arguments.seed) if arguments.cases else []
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_patient_arguments(parser)
     parser.add_argument(
         "--frames", type=int, default=240, metavar="N", help="per patient, and a third as many for a CT without labels"
     )
@@ -31,16 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from sonosynth.training.dataset_building import build_dataset
-    from sonosynth.training.dataset_cases import cases_in, phantom_cases
+    from sonosynth.training.dataset_cases import phantom_cases
 
-    require_seed(arguments.seed)
-    require_within("number of phantoms", arguments.phantoms, 0, 1000)
-    if not (arguments.cases or arguments.phantoms):
-        raise InputError("There is nobody to scan: give --cases, --phantoms or both.")
-    if arguments.split and not arguments.cases:
-        raise InputError("--split lists cases: give their folder with --cases.")
-    cases = cases_in(arguments.cases, arguments.split, arguments.seed) if arguments.cases else []
-    cases += phantom_cases(arguments.phantoms)
+    cases = chosen_cases(arguments) + phantom_cases(arguments.phantoms)
     build_dataset(
         cases,
         arguments.output,

@@ -31,19 +31,19 @@ def require_ending(path: str | Path, *endings: str) -> str:
     raise InputError(f"{path} has the wrong ending: end its name with {' or '.join(endings)}.")
 
 
-def write_volume(volume: Volume, path: str | Path) -> None:
-    """Write NIfTI or NRRD, by the name's ending."""
+def write_volume(volume: Volume, path: str | Path, note: str = SYNTHETIC_NOTE) -> None:
+    """Write NIfTI or NRRD, by the name's ending. NIfTI keeps 80 characters of the note."""
     ending = require_ending(path, ".nii.gz", ".nii", ".nrrd")
     array = volume.array.view(np.uint8) if volume.array.dtype == bool else volume.array
     array = array.astype(np.float32) if array.dtype == np.float16 else array
     if ending == ".nrrd":
-        _write_nrrd(Path(path), [array], volume.ijk_to_ras, {})
+        _write_nrrd(Path(path), [array], volume.ijk_to_ras, {"SonoSynth_Note": note})
         return
     image = nifti_library("nibabel", Path(path)).Nifti1Image(array.T, volume.ijk_to_ras, dtype=array.dtype)
     image.set_sform(volume.ijk_to_ras, "scanner")
     image.set_qform(volume.ijk_to_ras, "scanner")
     image.header.set_xyzt_units("mm")
-    image.header["descrip"] = SYNTHETIC_NOTE
+    image.header["descrip"] = note
     with atomic_path(path) as partial:
         image.to_filename(partial)
 

@@ -14,7 +14,8 @@ class Muon(torch.optim.Optimizer):
     """The layers' matrices move along their orthogonalised momentum, and everything else as with Adam."""
 
     def __init__(self, network: nn.Module, lr: float, decay: float = 0.0) -> None:
-        matrices = [layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+        kinds = nn.Conv2d | nn.Conv3d | nn.Linear
+        matrices = [layer.weight for layer in network.modules() if isinstance(layer, kinds)]
         others = [weight for weight in network.parameters() if all(weight is not matrix for matrix in matrices)]
         groups = [{"params": matrices, "matrices": True}, {"params": others, "matrices": False}]
         super().__init__(groups, {"lr": lr, "decay": decay})
