@@ -28,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="the data set")
     parser.add_argument("--real", type=Path, metavar="DIR", help="for the refiner: real pictures, with an index.csv")
+    parser.add_argument(
+        "--segmenter", type=Path, metavar="FILE", help="for the paper's refiner: the weights of its guide"
+    )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the run's folder")
     add_training_arguments(parser)
 
@@ -35,13 +38,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if (arguments.model == "refiner") != (arguments.real is not None):
         raise InputError("The refiner needs real pictures, and no other model takes them: give --real for it alone.")
+    if arguments.segmenter and arguments.model != "refiner":
+        raise InputError("Only the refiner is guided by a segmenter: leave out --segmenter.")
     run_training(partial(_recipe, arguments), arguments, arguments.output)
 
 
 def _recipe(arguments: argparse.Namespace) -> Recipe:
     model, preset, data = arguments.model, arguments.preset, arguments.data
     if model == "refiner":
-        return import_module("sonosynth.training.refiner_tasks").recipe(preset, data, arguments.real)
+        return import_module("sonosynth.training.refiner_tasks").recipe(
+            preset, data, arguments.real, arguments.segmenter
+        )
     if model.startswith("pseudo-ct"):
         return import_module("sonosynth.training.pseudoct_tasks").recipe(preset, data, transformer=model == "pseudo-ct")
     return import_module(f"sonosynth.training.{preset}_tasks").recipe(model, data)

@@ -24,10 +24,9 @@ def load_segmenter(weights: str | Path | None = None, device: str | None = None)
     import torch
 
     from sonosynth.synthesis.devices import choose_device
-    from sonosynth.synthesis.weights import load_network
 
     place = choose_device(device)
-    network = load_network(weights_or_shipped("segmenter", weights), "segmenter", _build)[0].to(place)
+    network = segmenter_network(weights).to(place)
 
     @torch.inference_mode()
     def segment(images: np.ndarray) -> np.ndarray:
@@ -44,6 +43,13 @@ def load_segmenter(weights: str | Path | None = None, device: str | None = None)
         return classes
 
     return segment
+
+
+def segmenter_network(weights: str | Path | None = None) -> nn.Module:
+    """Frozen. From greys (n, 1, samples, rays) in [-1, 1] to a logit for each class."""
+    from sonosynth.synthesis.weights import load_network
+
+    return load_network(weights_or_shipped("segmenter", weights), "segmenter", _build)[0]
 
 
 def _build(settings: Json) -> nn.Module:

@@ -62,7 +62,8 @@ class Plan:
     minutes: float | None = None
     """The run ends at `steps` or `minutes`, and the learning rate follows whichever is further along."""
     seed: int = 0
-    schedule: Literal["constant", "cosine", "plateau"] = "constant"
+    schedule: Literal["constant", "cosine", "linear", "plateau"] = "constant"
+    """"linear" is constant for half the run, and then falls to zero."""
     warm_up: float = 0.0
     """The share of the run over which the learning rate rises from zero."""
     patience: int = 20
@@ -95,6 +96,8 @@ class Plan:
         factor = min(1.0, progress / self.warm_up) if self.warm_up else 1.0
         if self.schedule == "cosine":
             factor *= (1 + math.cos(math.pi * progress)) / 2
+        if self.schedule == "linear":
+            factor *= min(1.0, 2 * (1 - progress))
         if self.schedule == "plateau":
             best, waited = math.inf, 0
             for score in scores:
