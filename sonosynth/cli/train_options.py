@@ -33,7 +33,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         choices=("compact", "paper"),
         default="compact",
-        help="compact (the default) trains on a CPU; paper has the published size and schedule",
+        help="compact trains on a CPU; paper has the published size and schedule; %(default)s by default",
     )
     parser.add_argument("--device", help="auto (the default), cpu, cuda or mps")
     parser.add_argument("--start-from", type=Path, metavar="FILE", help="weights to fine-tune, of the same preset")
