@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     region = parser.add_mutually_exclusive_group()
     region.add_argument("--mask", type=Path, metavar="FILE", help="of the kidney; without one, the whole fan is done")
     region.add_argument("--roi", type=numbers, metavar="R,A,S,R,A,S", help="two opposite corners, in millimetres")
+    region.add_argument("--box", type=numbers, metavar="I,J,K,I,J,K", help="the first and the last voxel, from 0")
     parser.add_argument(
         "--model", type=Path, metavar="FILE", help="in place of the shipped one, which saw only simulated ultrasound"
     )
@@ -73,6 +74,8 @@ def run(arguments: argparse.Namespace) -> None:
             corners_ras, roi_to_ras = np.reshape(arguments.roi, (2, 3)), np.eye(4)
             roi_to_ras[:3, 3] = corners_ras.mean(axis=0)
             box = roi_box(us, roi_to_ras, np.ptp(corners_ras, axis=0))
+        if arguments.box:
+            box = _box(arguments.box, us.array.shape)
         axis = DepthAxis(arguments.depth_axis, "as given") if arguments.depth_axis else find_depth_axis(us)
     except InputError as error:
         raise InputError(f"{arguments.us}: {error}") from None
@@ -90,3 +93,10 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Depth runs along {axis.name} ({axis.evidence}). If that is wrong, give --depth-axis.")
     print(f"Wrote {output}")
     print(f"sonosynth: {description.notice}", file=sys.stderr)
+
+
+def _box(corners_ijk: tuple[float, ...], shape: tuple[int, ...]) -> tuple[slice, ...]:
+    sides = list(zip(corners_ijk[:3], corners_ijk[3:], shape[::-1], strict=False))
+    if len(corners_ijk) != 6 or not all(0 <= first <= last < size for first, last, size in sides):
+        raise InputError(f"--box is not a first and a last voxel: give six numbers within the size {shape[::-1]}.")
+    return tuple(slice(int(first), int(last) + 1) for first, last, _ in sides[::-1])
