@@ -1,12 +1,17 @@
-"""Score the engines, the refiner, or simulated images against real ones."""
+"""Score the engines, the refiner, pseudo-CT, or simulated images against real ones."""
 
 from __future__ import annotations
 
 import argparse
 
-from sonosynth.cli import evaluate_engines, evaluate_realism, evaluate_refiner
+from sonosynth.cli import evaluate_engines, evaluate_pseudo_ct, evaluate_realism, evaluate_refiner
 
-_MEASURES = {"engines": evaluate_engines, "refiner": evaluate_refiner, "realism": evaluate_realism}
+_MEASURES = {
+    "engines": evaluate_engines,
+    "refiner": evaluate_refiner,
+    "realism": evaluate_realism,
+    "pseudo-ct": evaluate_pseudo_ct,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -21,16 +21,21 @@ def pixel_metrics(image: np.ndarray, reference: np.ndarray) -> dict[str, float]:
 
 def ssim(image: np.ndarray, reference: np.ndarray) -> float:
     """The mean over every 11x11 Gaussian window that lies wholly in the image."""
+    return float(np.mean(ssim_map(image, reference)))
+
+
+def ssim_map(image: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The SSIM of each such window, in any number of dimensions."""
     x, y = image.astype(float), reference.astype(float)
-    whole = slice(_SSIM_RADIUS, -_SSIM_RADIUS)
+    whole = (slice(_SSIM_RADIUS, -_SSIM_RADIUS),) * x.ndim
     mean_x, mean_y, squares, product = (
-        ndimage.gaussian_filter(values, _SSIM_SIGMA, radius=_SSIM_RADIUS)[whole, whole]
+        ndimage.gaussian_filter(values, _SSIM_SIGMA, radius=_SSIM_RADIUS)[whole]
         for values in (x, y, x * x + y * y, x * y)
     )
     c1, c2 = (0.01 * _WHITE) ** 2, (0.03 * _WHITE) ** 2
     squared_means, product_of_means = mean_x**2 + mean_y**2, mean_x * mean_y
     luminance = (2 * product_of_means + c1) / (squared_means + c1)
-    return float(np.mean(luminance * (2 * (product - product_of_means) + c2) / (squares - squared_means + c2)))
+    return luminance * (2 * (product - product_of_means) + c2) / (squares - squared_means + c2)
 
 
 def confusion(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:

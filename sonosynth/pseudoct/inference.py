@@ -15,7 +15,7 @@ from sonosynth.images.volume import Box, Volume, bounding_box, grow_box
 from sonosynth.optional import require
 from sonosynth.pseudoct.cropping import mask_box
 from sonosynth.pseudoct.field_of_view import field_of_view
-from sonosynth.pseudoct.model_description import KIND, ModelDescription, describe_model
+from sonosynth.pseudoct.model_description import KIND, PACKAGES, ModelDescription, describe_model
 from sonosynth.pseudoct.network_input import network_input
 from sonosynth.pseudoct.normalising import AIR_HU, hounsfield
 from sonosynth.pseudoct.preparation import MAX_CROP_VOXELS
@@ -48,7 +48,7 @@ class Model:
 def load_model(weights: str | Path | None = None, device: str | None = None) -> Model:
     """The shipped model unless given another, on the best device unless given one."""
     description = describe_model(weights)
-    require("torch", "safetensors", "monai", purpose="Pseudo-CT")
+    require(*PACKAGES, purpose="Pseudo-CT")
     from sonosynth.pseudoct.network import ResUNet3D
     from sonosynth.synthesis.devices import choose_device
     from sonosynth.synthesis.weights import load_network

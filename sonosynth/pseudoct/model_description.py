@@ -13,6 +13,7 @@ from sonosynth.synthesis.shipped import weights_or_shipped
 from sonosynth.synthesis.weights_header import read_description
 
 KIND = "pseudo-ct"
+PACKAGES = ("torch", "safetensors", "monai")
 PROBE_AXES = ["lateral", "depth", "sweep"]
 """What i, j and k of the network's input are."""
 
@@ -42,6 +43,7 @@ class ModelDescription:
 
     path: Path
     simulated_only: bool
+    patients: frozenset[str]
     shape_kji: tuple[int, ...] | None
     spacing_mm: tuple[float, ...]
     margin_mm: float
@@ -79,7 +81,8 @@ def describe_model(weights: str | Path | None = None) -> ModelDescription:
             raise ValueError
         return ModelDescription(
             path,
-            not _saw_real_pairs(provenance),
+            not any(each.get("real_pairs") for each in _trainings(provenance)),
+            frozenset(name for each in _trainings(provenance) for name in each.get("patients", ())),
             shape_kji,
             _triple(settings["spacing_mm"]),
             margin_mm,
@@ -99,6 +102,6 @@ def _triple(values: list[float]) -> tuple[float, ...]:
     return tuple(map(float, values))
 
 
-def _saw_real_pairs(provenance: dict[str, Any]) -> bool:
+def _trainings(provenance: dict[str, Any]) -> list[dict[str, Any]]:
     earlier = provenance.get("started_from")
-    return bool(provenance.get("real_pairs")) or (earlier is not None and _saw_real_pairs(earlier))
+    return [provenance, *(_trainings(earlier) if earlier else [])]

@@ -35,7 +35,7 @@ def random_view_of(anatomy: Anatomy, point_ras: np.ndarray, rng: np.random.Gener
     for _ in range(8):
         angles = rng.uniform(0, 2 * np.pi, _AIMS_PER_VIEW)
         outwards = np.column_stack([np.cos(angles), np.sin(angles), rng.normal(-0.1, 0.3, _AIMS_PER_VIEW)])
-        marker = [0, 0, float(rng.random() > _TRANSVERSE_SHARE)] + rng.uniform(-0.4, 0.4, 3)
+        marker = np.array([0, 0, rng.random() > _TRANSVERSE_SHARE]) + rng.uniform(-0.4, 0.4, 3)
         aims = Aims(np.tile(point_ras, (_AIMS_PER_VIEW, 1)), outwards, np.tile(marker, (_AIMS_PER_VIEW, 1)))
         windows = try_aims(anatomy, aims, ())
         clarity = windows.quality * windows.reach

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,6 +37,7 @@ def sweep_volume(
     spacing_mm: float = 1.0,
     motion: Motion | None = None,
     pressure_mm: float = 0.0,
+    progress: Callable[[int, int], None] = lambda _done, _all: None,
 ) -> Volume:
     """Greys that are 0 outside the fan and at least 1 inside, with i, j, k along the probe's x, y (depth) and z."""
     require_sweep(sweep_deg, spacing_mm)
@@ -47,15 +49,20 @@ def sweep_volume(
 
     steps = math.ceil(2 * half * (PIVOT_MM + probe.depth_mm / 2) / (_VOXELS_PER_FRAME * max(spacing_mm, 0.6)))
     poses = [pose @ _swung(angle) for angle in np.linspace(-half, half, steps + 1)]
-    frames = [simulator.render(each, motion=motion, pressure_mm=pressure_mm) for each in poses]
-    if not any(frame.hits_tissue for frame in frames):
+    polars, hits_tissue = [], False
+    for each in poses:
+        frame = simulator.render(each, motion=motion, pressure_mm=pressure_mm)
+        polars.append(frame.polar)
+        hits_tissue |= frame.hits_tissue
+        progress(len(polars), len(poses))
+    if not hits_tissue:
         raise InputError("The sweep hits nothing: put the probe on the skin, facing the body.")
 
     # Every frame is scan-converted alike, and then every x is, so two small matrices do the whole volume.
     rows_mm = np.arange(radii_mm[swept].min(), radii_mm[swept].max() + spacing_mm, spacing_mm / 2)
-    planes = _planes([frame.polar for frame in frames], probe, x_mm, rows_mm - PIVOT_MM, spacing_mm)
+    planes = _planes(polars, probe, x_mm, rows_mm - PIVOT_MM, spacing_mm)
     rows = (radii_mm[swept] - rows_mm[0]) / (spacing_mm / 2)
-    greys = _bilinear(rows, (angles[swept] + half) / (2 * half) * steps, (len(rows_mm), len(frames))) @ planes
+    greys = _bilinear(rows, (angles[swept] + half) / (2 * half) * steps, (len(rows_mm), len(polars))) @ planes
     depth_mm, across = probe.depth_and_across(*np.broadcast_arrays(x_mm, rows_mm[:, None] - PIVOT_MM))
     inside = (np.abs(across - 0.5) <= 0.5) & (depth_mm >= 0) & (depth_mm <= probe.depth_mm)
     array = np.zeros(grid.array.shape, np.uint8)
