@@ -24,7 +24,7 @@ DARK_LEVEL = 0.28
 
 _FILTERS = 16
 _CONTEXT = 32
-_CELL = 4  # pixels a side that share their filters' gains
+_CELL = 4  # samples, and pairs of rays, that share their filters' gains
 _MARGIN = 4  # pixels of features around the picture, so that no filter meets a border
 _GRAIN_SIGMA = 3.0  # pixels: what is coarser is taken out of the grain's change
 _SPECKLE = 1 / 16  # about twice the deviation of the liver's levels
@@ -35,13 +35,13 @@ _SHADES = 8
 
 
 class CompactRefiner(nn.Module):
-    """Every filter works at full size and no layer enlarges by shuffling, so no checkerboard can arise."""
+    """It filters pairs of rays, as wide as a beam, and enlarges only by interpolation, which draws no checkerboard."""
 
     def __init__(self) -> None:
         super().__init__()
         self.analysis = nn.Parameter(_first_filters())
         self.thresholds = nn.Parameter(torch.zeros(_FILTERS))
-        self.synthesis = nn.Parameter(torch.zeros(_FILTERS, 1, 5, 2 * _MARGIN + 1))
+        self.synthesis = nn.Parameter(torch.zeros(_FILTERS, 1, 5, 5))
         self.place = nn.Conv2d(3, _FILTERS, 1)
         self.down = nn.Conv2d(_FILTERS, _CONTEXT, 4, stride=2, padding=1)
         self.context = nn.ModuleList(nn.Conv2d(_CONTEXT, _CONTEXT, 3, padding=n, dilation=n) for n in (1, 2))
@@ -60,18 +60,19 @@ class CompactRefiner(nn.Module):
     def regrained(self, levels: Tensor, looks: Tensor) -> Tensor:
         """A bounded change, of which only the fine part is kept: the mean of a patch stays what it was."""
         filters = self.analysis - self.analysis.mean((2, 3), keepdim=True)
-        above, beside = (_MARGIN + size // 2 for size in filters.shape[2:])
-        padded = functional.pad((levels - 0.5) / _SPECKLE, (beside, beside, above, above), mode="reflect")
+        above, beside = (size // 2 for size in filters.shape[2:])
+        pairs = (levels[..., 0::2] + levels[..., 1::2] - 1) / (2 * _SPECKLE)
+        padded = functional.pad(pairs, (_MARGIN + beside,) * 2 + (_MARGIN + above,) * 2, mode="reflect")
         features = functional.conv2d(_channels_last(padded), _channels_last(filters), self.thresholds).relu_()
-        coarse = functional.avg_pool2d(padded[..., above - _MARGIN :, beside - _MARGIN :], _CELL)
-        gains = self._gains(functional.avg_pool2d(features, _CELL), coarse, looks)
-        features = functional.interpolate(gains, scale_factor=_CELL, mode="bilinear").to(features.dtype) * features
-        spare = _MARGIN - self.synthesis.shape[2] // 2
-        parts = functional.conv2d(features[:, :, spare:-spare], self.synthesis, groups=_FILTERS)
+        brightness = functional.avg_pool2d(padded[..., above:-above, beside:-beside], _CELL) / 4
+        gains = self._gains(functional.avg_pool2d(features, _CELL), brightness, looks)
+        features = functional.interpolate(gains, scale_factor=_CELL, mode="bilinear").to(features.dtype).mul_(features)
+        parts = functional.conv2d(features, self.synthesis, groups=_FILTERS)
         with torch.autocast(levels.device.type, enabled=False):
-            summed = parts.permute(0, 2, 3, 1).float() @ levels.new_full((_FILTERS,), 0.1 * _SPECKLE / LARGEST_GRAIN)
-            change = LARGEST_GRAIN * summed[:, None].tanh()
-            return levels + change - smoothed(change, _GRAIN_SIGMA)
+            summed = parts.permute(0, 2, 3, 1).float() @ levels.new_full((_FILTERS,), 0.15 * _SPECKLE / LARGEST_GRAIN)
+            spare = _MARGIN - self.synthesis.shape[2] // 2
+            change = summed[:, None, spare:-spare, spare:-spare].tanh() @ _to_rays(pairs.shape[3], levels.device)
+            return levels.add(change - smoothed(change, _GRAIN_SIGMA), alpha=LARGEST_GRAIN)
 
     def displayed(self, levels: Tensor, looks: Tensor) -> Tensor:
         """A rising curve through black, then shading that has one broad peak and can only darken."""
@@ -89,12 +90,11 @@ class CompactRefiner(nn.Module):
             )
             return curved * (_DEEPEST_SHADE + (1 - _DEEPEST_SHADE) * down[:, None, :, None] * across[:, None, None])
 
-    def _gains(self, activity: Tensor, coarse: Tensor, looks: Tensor) -> Tensor:
+    def _gains(self, activity: Tensor, brightness: Tensor, looks: Tensor) -> Tensor:
         """From 0 to 2 for each filter and cell, by the texture and brightness around it, its place and the look."""
         rows, columns = activity.shape[2:]
-        brightness = coarse[:, :, :rows, :columns] / 4
-        depth = torch.linspace(-2, 2, rows, device=coarse.device)[:, None].expand_as(brightness)
-        edge = torch.linspace(-1.4, 1.4, columns, device=coarse.device).square().expand_as(brightness)
+        depth = torch.linspace(-2, 2, rows, device=looks.device)[:, None].expand_as(brightness)
+        edge = torch.linspace(-1.4, 1.4, columns, device=looks.device).square().expand_as(brightness)
         cells = 2 * activity.log1p() + self.place(_channels_last(torch.cat([brightness, depth, edge], dim=1)))
         context = (self.down(cells) + self.look_to_context(looks)[..., None, None]).relu()
         for layer in self.context:
@@ -133,6 +133,13 @@ def _slopes_to_the_ends(size: int, device: torch.device) -> Tensor:
     return torch.stack([place**2, 3 * place**10, (1 - place) ** 2, 3 * (1 - place) ** 10])
 
 
+@lru_cache(maxsize=4)
+@torch.inference_mode(False)
+def _to_rays(pairs: int, device: torch.device) -> Tensor:
+    identity = torch.eye(pairs, device=device)[None, None]
+    return functional.interpolate(identity, (pairs, 2 * pairs), mode="bicubic")[0, 0]
+
+
 def _channels_last(planes: Tensor) -> Tensor:
     """Unlike `contiguous`, this also marks a single channel, which makes a convolution answer in the same order."""
     return torch.empty_like(planes, memory_format=torch.channels_last).copy_(planes)
@@ -140,9 +147,9 @@ def _channels_last(planes: Tensor) -> Tensor:
 
 def _first_filters() -> Tensor:
     """Pairs of opposite sign, which together pass a linear filter through the rectifier."""
-    rows, columns = torch.arange(-3.0, 4)[:, None], torch.arange(-4.0, 5)
+    rows, columns = torch.arange(-3.0, 4)[:, None], torch.arange(-2.0, 3)
     widths = torch.linspace(0.4, 2.0, _FILTERS // 2)[:, None, None, None]
-    windows = (-(rows**2 + (columns / 1.5) ** 2) / (2 * widths**2)).exp()
+    windows = (-(rows**2 + (columns / 0.75) ** 2) / (2 * widths**2)).exp()
     filters = windows * torch.randn(windows.shape)
     filters[::2] = windows[::2]
     filters = 0.8 * filters / filters.square().sum((2, 3), keepdim=True).sqrt()

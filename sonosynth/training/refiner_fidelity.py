@@ -1,4 +1,4 @@
-"""Losses that hold the refined picture itself to what its labels say. Each is 0 for a picture left as it was.
+"""Losses that hold the refined picture itself to what its labels say.
 
 Pictures are greys (n, 1, samples, rays) in [0, 1], and tissues are (n, samples, rays).
 """
@@ -40,9 +40,7 @@ def lost_contrast(before: Tensor, after: Tensor, tissues: Tensor) -> Tensor:
     """How far each lesion, and a stone's shadow, falls short of its earlier contrast-to-noise ratio."""
     inside = torch.stack([tissues == int(lesion) for lesion in _HOST_OF_LESION], dim=1).float()
     hosts = torch.stack([tissues == int(host) for host in _HOST_OF_LESION.values()], dim=1)
-    stone = inside[:, -1:]
-    behind = functional.pad(stone, (0, 0, _SHADOW_ROWS + _RING_PIXELS, -_RING_PIXELS - 1))
-    shadow = functional.max_pool2d(behind, (_SHADOW_ROWS, 1), stride=1)
+    shadow = _reached(inside[:, -1:], _RING_PIXELS, _SHADOW_ROWS)
     beside = _widened(shadow, 0, 2 * _RING_PIXELS) - _widened(shadow, 0, _RING_PIXELS // 2)
     around = torch.cat([_widened(inside, _RING_PIXELS, _RING_PIXELS) * hosts, beside], dim=1)
     inside = torch.cat([inside, shadow], dim=1)
@@ -137,5 +135,10 @@ def _mean(pictures: Tensor, regions: Tensor) -> Tensor:
 
 
 def _widened(regions: Tensor, rows: int, columns: int) -> Tensor:
-    taller = functional.max_pool2d(regions.float(), (2 * rows + 1, 1), stride=1, padding=(rows, 0))
-    return functional.max_pool2d(taller, (1, 2 * columns + 1), stride=1, padding=(0, columns))
+    return _reached(_reached(regions, -rows, rows).mT, -columns, columns).mT
+
+
+def _reached(regions: Tensor, nearest: int, farthest: int) -> Tensor:
+    """1 where a region lies that many rows above. A product is several times as fast as pooling."""
+    band = torch.ones(regions.shape[2], regions.shape[2], device=regions.device).tril_(-nearest).triu_(-farthest)
+    return (band @ regions.float()).clamp_(max=1)
