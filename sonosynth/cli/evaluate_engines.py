@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosynth.evaluation.engine_report import EngineScores, as_text, write_report
     from sonosynth.evaluation.engine_table import require_judges, score_views
     from sonosynth.evaluation.fidelity import fidelity_checks, trial_views
-    from sonosynth.evaluation.paired_views import Examination, with_flat_grey
+    from sonosynth.evaluation.paired_views import Examination, PairedView, with_flat_grey
     from sonosynth.evaluation.report_files import PAGE_FILE
 
     require_within("number of views", arguments.views, _FEWEST_VIEWS, _MOST_VIEWS)
@@ -40,7 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
         segmenter = load_segmenter(arguments.segmenter, arguments.device)
         require_judges()
 
-    at_random, at_lesions = [], []
+    at_random: list[PairedView] = []
+    at_lesions: list[PairedView] = []
     for case, share in zip(cases, np.array_split(range(arguments.views), len(cases)), strict=True):
         print(f"Scanning {case.name}", file=sys.stderr)
         anatomy = case.load(arguments.seed)

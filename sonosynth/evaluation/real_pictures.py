@@ -52,7 +52,8 @@ def collect_fans(source: Path, output: Path) -> FoundFans:
     paths = _files(source, output)
     shown = {paths[number] for number in np.linspace(0, len(paths) - 1, _MOST_TILES).round().astype(int)}
     by_file: list[list[Record]] = []
-    skipped, tiles = {}, {}
+    skipped: dict[str, str] = {}
+    tiles: dict[str, np.ndarray] = {}
     for path in paths:
         name = path.name if path == source else path.relative_to(source).as_posix()
         frames = sum(map(len, by_file))

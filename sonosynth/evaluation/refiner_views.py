@@ -60,8 +60,8 @@ class RefinerViews:
                 yield engine, view.images[engine]
                 yield engine + REFINED, refine(view.images[engine], view.seed)
 
-        stills = map(with_rows, (self.healthy, self.tumors, self.livers, self.lesions))
-        return RefinerViews(*stills, sweeps=list(map(with_rows, self.sweeps)))
+        healthy, tumors, livers, lesions = map(with_rows, (self.healthy, self.tumors, self.livers, self.lesions))
+        return RefinerViews(healthy, tumors, livers, lesions, list(map(with_rows, self.sweeps)))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class Scans:
 
     def lesion_views(self, name: str, count: int) -> list[PairedView]:
         """Random views that cut one of `TRIALS`. Fewer than `count` if the patients lack the organ or a window."""
-        trial, found = TRIALS[name], []
+        trial = TRIALS[name]
+        found: list[PairedView] = []
         for anatomy, seed in self._turns(-(-count // _VIEWS_PER_LESION) * _TRIES_PER_LESION):
             if len(found) >= count:
                 break

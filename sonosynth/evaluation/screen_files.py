@@ -59,7 +59,7 @@ def _picture_frames(path: Path) -> Iterator[np.ndarray]:
         for page in ImageSequence.Iterator(picture):
             upright = ImageOps.exif_transpose(page)
             if upright.mode.startswith("I"):
-                yield _rgb(np.asarray(upright), max(int(np.max(upright)).bit_length(), 8))
+                yield _rgb(np.asarray(upright), max(int(np.asarray(upright).max()).bit_length(), 8))
             else:
                 black = Image.new("RGBA", upright.size, "black")
                 yield np.asarray(Image.alpha_composite(black, upright.convert("RGBA")).convert("RGB"))
