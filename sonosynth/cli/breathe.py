@@ -8,7 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from sonosynth.cli.case_options import add_case_arguments, input_paths, load_anatomy
+from sonosynth.cli.case_options import add_case_arguments, check_case, input_paths, load_anatomy
 from sonosynth.errors import InputError
 
 _STATE_FILE = re.compile(r"labels_\d+\.seg\.nrrd|ct_\d+\.nii\.gz")
@@ -22,17 +22,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
 
 
-def run(arguments: argparse.Namespace) -> None:
+def check(arguments: argparse.Namespace) -> tuple[int, float]:
+    """Refuse bad options without reading an image. Returns the number of states and the breath's depth."""
     from sonosynth.editing.breathing import DEFAULT_DEPTH_MM
-    from sonosynth.editing.breathing_states import DEFAULT_STATES, breathing_states, require_cycle
+    from sonosynth.editing.breathing_states import DEFAULT_STATES, require_cycle
+
+    count = DEFAULT_STATES if arguments.states is None else arguments.states
+    depth_mm = DEFAULT_DEPTH_MM if arguments.breath_depth is None else arguments.breath_depth
+    require_cycle(count, depth_mm, arguments.model)
+    check_case(arguments)
+    return count, depth_mm
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from sonosynth.editing.breathing_states import breathing_states
     from sonosynth.editing.packing import with_lesions_packed
     from sonosynth.images.outputs import atomic_path, refuse_replacing
     from sonosynth.images.writing import write_segmentation, write_volume
 
-    folder = arguments.output
-    count = DEFAULT_STATES if arguments.states is None else arguments.states
-    depth_mm = DEFAULT_DEPTH_MM if arguments.breath_depth is None else arguments.breath_depth
-    require_cycle(count, depth_mm, arguments.model)
+    folder, (count, depth_mm) = arguments.output, check(arguments)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file: give a folder for the states.")
     paths = [

@@ -50,7 +50,7 @@ def read_labels(arguments: argparse.Namespace) -> Segmentation:
 def read_case(arguments: argparse.Namespace) -> tuple[Segmentation | None, Volume | None]:
     from sonosynth.images.reading import read_ct
 
-    _check(arguments)
+    check_case(arguments)
     return read_labels(arguments) if arguments.labels else None, read_ct(arguments.ct) if arguments.ct else None
 
 
@@ -58,7 +58,7 @@ def load_anatomy(arguments: argparse.Namespace, detail: bool = True) -> Anatomy:
     """The case, after a note on the segments that it leaves out."""
     from sonosynth.anatomy.anatomy import Anatomy
 
-    _check(arguments)
+    check_case(arguments)
     tissues = dict(arguments.tissue)
     anatomy = Anatomy.load(
         arguments.labels, arguments.ct, arguments.names, tissues=tissues, detail=detail, seed=arguments.seed
@@ -73,7 +73,7 @@ def input_paths(arguments: argparse.Namespace) -> list[Path]:
     return [Path(path) for path in (arguments.labels, arguments.names, arguments.ct) if path]
 
 
-def _check(arguments: argparse.Namespace) -> None:
+def check_case(arguments: argparse.Namespace) -> None:
     require_seed(arguments.seed)
     if not (arguments.labels or arguments.ct):
         raise InputError("There is nothing to scan: give --labels, --ct or both.")

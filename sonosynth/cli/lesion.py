@@ -8,11 +8,19 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sonosynth.cli.case_options import add_case_arguments, add_label_arguments, input_paths, read_case, read_labels
+from sonosynth.cli.case_options import (
+    add_case_arguments,
+    add_label_arguments,
+    check_case,
+    input_paths,
+    read_case,
+    read_labels,
+)
 from sonosynth.errors import InputError
 
 if TYPE_CHECKING:
     from sonosynth.editing.lesion_records import Lesion
+    from sonosynth.editing.lesion_settings import LesionSettings
     from sonosynth.images.segmentation import Segmentation
 
 _KIDNEYS = "kidney, left-kidney or right-kidney"
@@ -73,12 +81,9 @@ def _point(text: str) -> tuple[float, ...]:
     return r, a, s
 
 
-def _add(arguments: argparse.Namespace) -> None:
-    from sonosynth.editing.lesion_ct import matching_ct
+def check(arguments: argparse.Namespace) -> LesionSettings:
+    """Refuse a new lesion's bad options without reading an image. Returns its settings."""
     from sonosynth.editing.lesion_settings import LESION_KINDS
-    from sonosynth.editing.lesions import add_lesion, add_lesions
-    from sonosynth.editing.packing import with_lesions_packed
-    from sonosynth.images.writing import write_segmentation, write_volume
 
     settings_class = LESION_KINDS[arguments.kind]
     given = {field.name: getattr(arguments, field.name) for field in fields(settings_class)}
@@ -86,6 +91,17 @@ def _add(arguments: argparse.Namespace) -> None:
     if arguments.count != 1 and (arguments.at or arguments.name):
         raise InputError("--at and --name are for one lesion: leave them out, or leave out --count.")
     _check_output(arguments)
+    check_case(arguments)
+    return settings
+
+
+def _add(arguments: argparse.Namespace) -> None:
+    from sonosynth.editing.lesion_ct import matching_ct
+    from sonosynth.editing.lesions import add_lesion, add_lesions
+    from sonosynth.editing.packing import with_lesions_packed
+    from sonosynth.images.writing import write_segmentation, write_volume
+
+    settings = check(arguments)
     ct_output = _ct_output(arguments)
     segmentation, ct = read_case(arguments)
     assert segmentation is not None

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sonosynth.cli.case_options import add_case_arguments, input_paths, load_anatomy
+from sonosynth.cli.case_options import add_case_arguments, check_case, input_paths, load_anatomy
 from sonosynth.cli.export_options import (
     OUTPUT_HELP,
     add_clip_arguments,
@@ -16,6 +17,11 @@ from sonosynth.cli.export_options import (
 )
 from sonosynth.cli.scan_options import add_refiner_arguments, add_scan_arguments, chosen_probe, chosen_settings
 from sonosynth.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from sonosynth.export.destination import Destination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,31 +53,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scan_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
-    from sonosynth.export.clips import poses_along, scan_clip
+def check(arguments: argparse.Namespace) -> tuple[list[np.ndarray], int, Destination]:
+    """Refuse bad options without reading an image. Returns the file's poses, the number of frames and their place."""
+    from sonosynth.editing.pressure import require_pressure
     from sonosynth.images.outputs import refuse_replacing
     from sonosynth.images.poses import read_poses
-    from sonosynth.scanning.label_pictures import read_label_picture, render_labels
-    from sonosynth.scanning.simulator import Simulator, require_engine, require_view_count
-    from sonosynth.synthesis.engines import load_engine, require_probe
-    from sonosynth.synthesis.refiner import load_refiner, require_refiner_probe
+    from sonosynth.scanning.simulator import require_engine, require_view_count
+    from sonosynth.scanning.views import require_organ, require_view
+    from sonosynth.synthesis.engines import require_probe
+    from sonosynth.synthesis.refiner import require_refiner_probe
 
-    engine = arguments.engine or ("pix2pix" if arguments.polar_labels else "raycast")
-    network = {"weights": arguments.weights, "device": arguments.device}
-    refining = {"refine": arguments.refine, "refiner_weights": arguments.refiner_weights}
-    require_engine(engine, **network, **refining)
+    engine = _engine(arguments)
+    require_engine(engine, arguments.refine, arguments.weights, arguments.device, arguments.refiner_weights)
     of_a_patient = (*input_paths(arguments), arguments.tissue, arguments.pressure, arguments.no_detail)
-    breaths = chosen_breaths(arguments)
-    if arguments.polar_labels and (breaths or arguments.frames is not None):
+    if (chosen_breaths(arguments) or arguments.frames is not None) and arguments.polar_labels:
         raise InputError("--polar-labels is one still picture: leave out --frames and --breathing.")
-    if arguments.polar_labels and any(of_a_patient):
+    if not arguments.polar_labels:
+        check_case(arguments)
+    elif any(of_a_patient):
         raise InputError("--polar-labels takes the place of a patient: leave out --labels, --ct and their options.")
     if arguments.through and arguments.random_views is None:
         raise InputError("--through aims random views: give it with --random-views.")
-    probe, settings = chosen_probe(arguments), chosen_settings(arguments)
-    require_probe(engine, probe, arguments.weights)
+    if arguments.view is not None:
+        require_view(arguments.view)
+    require_organ(arguments.through or "liver")
+    require_pressure(arguments.pressure)
+    chosen_settings(arguments)
+    require_probe(engine, chosen_probe(arguments), arguments.weights)
     if arguments.refine:
-        require_refiner_probe(probe, arguments.refiner_weights)
+        require_refiner_probe(chosen_probe(arguments), arguments.refiner_weights)
     poses = read_poses(arguments.pose) if arguments.pose else []
     count = frame_count(arguments, len(poses))
     require_view_count(count)
@@ -79,7 +89,20 @@ def run(arguments: argparse.Namespace) -> None:
     other_inputs = arguments.pose, arguments.polar_labels, arguments.weights, arguments.refiner_weights
     for path in files.existing_paths():
         refuse_replacing(path, [*input_paths(arguments), *other_inputs])
+    return poses, count, files
 
+
+def run(arguments: argparse.Namespace) -> None:
+    from sonosynth.export.clips import poses_along, scan_clip
+    from sonosynth.scanning.label_pictures import read_label_picture, render_labels
+    from sonosynth.scanning.simulator import Simulator
+    from sonosynth.synthesis.engines import load_engine
+    from sonosynth.synthesis.refiner import load_refiner
+
+    poses, count, files = check(arguments)
+    engine, probe, settings = _engine(arguments), chosen_probe(arguments), chosen_settings(arguments)
+    network = {"weights": arguments.weights, "device": arguments.device}
+    refining = {"refine": arguments.refine, "refiner_weights": arguments.refiner_weights}
     if arguments.polar_labels:
         labels = read_label_picture(arguments.polar_labels)
         files.write(
@@ -97,10 +120,14 @@ def run(arguments: argparse.Namespace) -> None:
         poses = [simulator.standard_view(arguments.view)]
     elif arguments.random_views is not None:
         poses = simulator.random_views(count, arguments.through or "liver")
-    clip = {"breaths": breaths, "frames_per_second": arguments.fps, "pressure_mm": arguments.pressure}
-    empty = files.write(scan_clip(simulator, poses_along(poses, count), **clip))
+    timing = {"breaths": chosen_breaths(arguments), "frames_per_second": arguments.fps}
+    empty = files.write(scan_clip(simulator, poses_along(poses, count), pressure_mm=arguments.pressure, **timing))
     if empty:
         print(
             f"sonosynth: in {empty} of {count} frames the fan hits nothing: put the probe on the skin.", file=sys.stderr
         )
     print(f"Wrote {count} frame{'s' * (count > 1)} to {arguments.output}")
+
+
+def _engine(arguments: argparse.Namespace) -> str:
+    return str(arguments.engine or ("pix2pix" if arguments.polar_labels else "raycast"))

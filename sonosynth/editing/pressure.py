@@ -30,9 +30,13 @@ class Contact:
     coupling: np.ndarray
 
 
+def require_pressure(pressure_mm: float) -> None:
+    require_within("pressure", pressure_mm, 0, LARGEST_PRESSURE_MM, "mm")
+
+
 def pressed_pose(anatomy: Anatomy, probe_to_ras: np.ndarray, face_ras: np.ndarray, pressure_mm: float) -> np.ndarray:
     """The pose pushed into the body by `pressure_mm`, or until bone stops it."""
-    require_within("pressure", pressure_mm, 0, LARGEST_PRESSURE_MM, "mm")
+    require_pressure(pressure_mm)
     pushes_mm = np.linspace(0, pressure_mm, 9, dtype=np.float32)
     path_ras = face_ras + pushes_mm[:, None, None] * probe_to_ras[:3, 1]
     clearances_mm = np.minimum.accumulate(value_at(anatomy.bone_distance_mm, path_ras).min(axis=1))

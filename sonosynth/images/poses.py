@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from sonosynth.errors import InputError
 from sonosynth.images.outputs import atomic_path
-from sonosynth.images.tables import read_table
+from sonosynth.images.tables import as_text, read_table
 
 POSES_FORMAT = "sonosynth-synthetic-poses-1"
 POSE_COLUMNS = (
@@ -78,6 +78,4 @@ def write_poses(poses: Iterable[ArrayLike], path: str | Path, images: Sequence[s
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["image", *POSE_COLUMNS, "format"])
         for name, pose in zip(names, matrices, strict=True):
-            # A leading apostrophe keeps a spreadsheet from taking the name for a formula.
-            text = f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
-            writer.writerow([text, *pose[:3, [3, 0, 1, 2]].T.ravel().tolist(), POSES_FORMAT])
+            writer.writerow([as_text(name), *pose[:3, [3, 0, 1, 2]].T.ravel().tolist(), POSES_FORMAT])

@@ -74,25 +74,34 @@ class Row:
         return InputError(f"{self.path}, line {self.line}: {cause_and_remedy}.")
 
 
+def as_text(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from taking a user's text for a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
 def read_table(
-    path: Path, columns: Collection[str], other_titles: Mapping[str, Sequence[str]] | None = None
+    path: Path,
+    columns: Collection[str],
+    other_titles: Mapping[str, Sequence[str]] | None = None,
+    *,
+    any_of: Collection[str] = (),
 ) -> list[Row]:
     """The rows under the header that has all of `columns`, in any order, case and spelling of spaces.
 
     The separator is the one that splits the header. Titles above it, empty rows and `#` comments are passed over.
-    `other_titles` lists, best first, what else a column may be called.
+    `other_titles` lists, best first, what else a column may be called. The header must also have one of `any_of`.
     """
     lines = read_text(path).split("\n")
-    header_index, separator, titles = _find_header(path, lines, columns, other_titles or {})
+    header_index, separator, titles = _find_header(path, lines, columns, other_titles or {}, any_of)
     keys = _renamed(titles, other_titles or {})
     reader = csv.reader(
         io.StringIO("\n".join(lines[header_index + 1 :])), delimiter=separator, skipinitialspace=True, strict=True
     )
-    rows = []
+    rows, fewest_cells = [], len(columns) + bool(any_of)
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
-            is_comment = bool(cells) and cells[0].startswith("#") and sum(map(bool, cells)) < len(columns)
+            is_comment = bool(cells) and cells[0].startswith("#") and sum(map(bool, cells)) < fewest_cells
             if not any(cells) or is_comment or _keys(cells) == titles:
                 continue
             row = Row(path, header_index + 1 + reader.line_num, dict(zip(keys, cells, strict=False)), separator)
@@ -121,7 +130,11 @@ def _renamed(titles: list[str], other_titles: Mapping[str, Sequence[str]]) -> li
 
 
 def _find_header(
-    path: Path, lines: list[str], columns: Collection[str], other_titles: Mapping[str, Sequence[str]]
+    path: Path,
+    lines: list[str],
+    columns: Collection[str],
+    other_titles: Mapping[str, Sequence[str]],
+    any_of: Collection[str],
 ) -> tuple[int, str, list[str]]:
     missing = list(columns)
     for index, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
@@ -129,10 +142,12 @@ def _find_header(
             titles = _keys(next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
             keys = _renamed(titles, other_titles)
             absent = [column for column in columns if column_key(column) not in keys]
-            if not absent:
-                for column in columns:
+            if not absent and (not any_of or set(keys) & set(map(column_key, any_of))):
+                for column in (*columns, *any_of):
                     if keys.count(column_key(column)) > 1:
                         raise InputError(f"{path} has two columns called {column}: remove one.")
                 return index, separator, titles
             missing = min(missing, absent, key=len)
+    if not missing:
+        raise InputError(f"{path} has no column that is of use: add one such as {', '.join(list(any_of)[:3])}.")
     raise InputError(f"{path} has no column {missing[0]}: its header must name {', '.join(columns)}.")

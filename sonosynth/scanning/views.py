@@ -62,10 +62,23 @@ def available_views(anatomy: Anatomy) -> list[str]:
     return [name for name, view in STANDARD_VIEWS.items() if holds(anatomy, view.organ)]
 
 
-def standard_view(anatomy: Anatomy, name: str) -> np.ndarray:
-    view = STANDARD_VIEWS.get(_spelled(name))
-    if view is None:
+def require_view(name: str) -> str:
+    """The name as `STANDARD_VIEWS` spells it."""
+    if _spelled(name) not in STANDARD_VIEWS:
         raise InputError(f"There is no view called {name!r}: choose from {', '.join(STANDARD_VIEWS)}.")
+    return _spelled(name)
+
+
+def require_organ(through: str) -> str:
+    """The name as `ORGANS` spells it."""
+    organ = _spelled(through).replace("tumour", "tumor")
+    if organ not in ORGANS:
+        raise InputError(f"Views cannot be aimed through {through!r}: choose from {', '.join(ORGANS)}.")
+    return organ
+
+
+def standard_view(anatomy: Anatomy, name: str) -> np.ndarray:
+    view = STANDARD_VIEWS[require_view(name)]
     target = _require_target(anatomy, view.organ)
     marker = _RIGHT if view.transverse else target.long_axis if view.along_organ else _HEAD
     rng = np.random.default_rng(0)
@@ -103,9 +116,7 @@ def view_of(anatomy: Anatomy, point_ras: np.ndarray) -> np.ndarray:
 
 def random_views(anatomy: Anatomy, count: int, through: str, seed: int) -> list[np.ndarray]:
     """Poses that a sonographer might stop at. A longer list starts with the shorter one."""
-    organ = _spelled(through).replace("tumour", "tumor")
-    if organ not in ORGANS:
-        raise InputError(f"Views cannot be aimed through {through!r}: choose from {', '.join(ORGANS)}.")
+    organ = require_organ(through)
     target = _require_target(anatomy, organ)
     return [_random_view(anatomy, target, organ, np.random.default_rng([seed, number])) for number in range(count)]
 

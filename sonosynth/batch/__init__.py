@@ -1,0 +1,1 @@
+"""Running the commands over many cases: job files, plans, workers and reports."""
