@@ -6,6 +6,7 @@ The shipped model has seen only simulated ultrasound, which flatters its scores.
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 from itertools import count
 from pathlib import Path
@@ -42,12 +43,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def check(arguments: argparse.Namespace) -> None:
+    """Refuse bad options without reading an image."""
+    from sonosynth.images.writing import require_ending
+    from sonosynth.pseudoct.model_description import describe_model
+
+    describe_model(arguments.model)
+    if arguments.output:
+        require_ending(arguments.output, *_ENDINGS)
+    if arguments.roi and (len(arguments.roi) != 6 or not all(map(math.isfinite, arguments.roi))):
+        raise InputError("--roi is not two corners: give six numbers, R,A,S,R,A,S, in millimetres.")
+
+
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
     from sonosynth.images.outputs import refuse_replacing
     from sonosynth.images.reading import read_volume
-    from sonosynth.images.writing import require_ending, write_volume
+    from sonosynth.images.writing import write_volume
     from sonosynth.pseudoct.cropping import roi_box
     from sonosynth.pseudoct.inference import load_model, pseudo_ct
     from sonosynth.pseudoct.model_description import describe_model
@@ -58,15 +71,13 @@ def run(arguments: argparse.Namespace) -> None:
     def progress() -> None:
         print(f"step {next(steps)} of {_STEPS}", flush=True)
 
+    check(arguments)
     description, source = describe_model(arguments.model), arguments.us.absolute()
     output = (
         arguments.output
         or source.parent / f"{description.output_name(Path(source.name.removesuffix('.gz')).stem)}.nrrd"
     )
-    require_ending(output, *_ENDINGS)
     refuse_replacing(output, [arguments.us, arguments.mask, description.path])
-    if arguments.roi and (len(arguments.roi) != 6 or not np.isfinite(arguments.roi).all()):
-        raise InputError("--roi is not two corners: give six numbers, R,A,S,R,A,S, in millimetres.")
     progress()
     us, mask, box = read_volume(arguments.us), arguments.mask and read_volume(arguments.mask), None
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sonosynth.cli.case_options import add_case_arguments, input_paths, load_anatomy
+from sonosynth.cli.case_options import add_case_arguments, check_case, input_paths, load_anatomy
 from sonosynth.cli.scan_options import add_scan_arguments, chosen_probe, chosen_settings
 from sonosynth.errors import InputError
 
@@ -27,16 +27,30 @@ def point(text: str) -> list[float]:
     return [right, anterior, superior]
 
 
-def run(arguments: argparse.Namespace) -> None:
+def check(arguments: argparse.Namespace) -> None:
+    """Refuse bad options without reading an image."""
     from sonosynth.images.outputs import refuse_replacing
-    from sonosynth.images.poses import read_poses
-    from sonosynth.images.writing import require_ending, write_volume
-    from sonosynth.scanning.simulator import Simulator
-    from sonosynth.scanning.sweep import require_sweep, sweep_volume
+    from sonosynth.images.writing import require_ending
+    from sonosynth.scanning.sweep import require_sweep
+    from sonosynth.scanning.views import require_view
 
     require_ending(arguments.output, ".nii.gz", ".nii", ".nrrd")
     refuse_replacing(arguments.output, [*input_paths(arguments), arguments.pose])
     require_sweep(arguments.angle, arguments.spacing)
+    check_case(arguments)
+    chosen_probe(arguments)
+    chosen_settings(arguments)
+    if arguments.view is not None:
+        require_view(arguments.view)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from sonosynth.images.poses import read_poses
+    from sonosynth.images.writing import write_volume
+    from sonosynth.scanning.simulator import Simulator
+    from sonosynth.scanning.sweep import sweep_volume
+
+    check(arguments)
     probe, settings = chosen_probe(arguments), chosen_settings(arguments)
     poses = read_poses(arguments.pose) if arguments.pose else []
     if len(poses) > 1:
