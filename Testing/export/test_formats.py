@@ -8,6 +8,7 @@ from PIL import Image, ImageSequence
 from scipy.spatial.transform import Rotation
 
 from sonosynth import InputError, Simulator
+from sonosynth.batch.previews import preview
 from sonosynth.cli.main import main
 from sonosynth.export.clips import Breaths, poses_along, scan_clip
 from sonosynth.export.destination import ENDINGS, Destination, export_frames
@@ -130,3 +131,10 @@ def test_the_command_moves_along_poses_and_holds_a_view_for_a_breath(block, samp
     pixels = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "a.seq.nrrd"))
     assert pixels.shape[-1] == 3
     assert (pixels[..., 0] != pixels[..., 1]).mean() > 0.1
+
+
+@pytest.mark.parametrize("name", ["folder", *(f"a{ending}" for ending in ENDINGS)])
+def test_a_batch_job_s_preview_is_the_first_frame(frames, tmp_path, name):
+    export_frames(frames[: 1 if name == "a.png" else 2], tmp_path / name)
+    expected = np.asarray(Image.fromarray(frames[0].image).resize((320, 240)), int)
+    assert np.abs(preview("simulate", tmp_path / name)[..., 1] - expected).mean() < 1.5
