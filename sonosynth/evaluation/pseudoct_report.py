@@ -30,7 +30,7 @@ Scores = dict[str, float]
 
 @dataclass(frozen=True, eq=False)
 class ScoredPair:
-    """`pseudo` is in HU on the pair's grid. `scores` has the keys of `COLUMNS`; the gain is over the better baseline."""
+    """`pseudo` is in HU on the pair's grid. `scores` has the keys of `COLUMNS`; `gain_db` is over both baselines."""
 
     record: PairRecord
     pair: PreparedPair

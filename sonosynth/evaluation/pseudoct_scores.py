@@ -80,5 +80,5 @@ def _ssims(made: np.ndarray, real: np.ndarray, seen: np.ndarray) -> dict[str, fl
         values = ssim_map(255 * made[slab], 255 * real[slab])
         total += float(values.sum())
         total_inside += float(values[inside[start : start + thickness]].sum())
-    count = np.count_nonzero(inside)
+    count = int(np.count_nonzero(inside))
     return {"ssim": total_inside / count if count else math.nan, "crop_ssim": total / inside.size}

@@ -72,6 +72,10 @@ def pseudo_ct(
 
     `depth_axis` is one of `probe_axes.DEPTH_AXES`, and is found if not given. `progress` is called twice.
     """
+    if (least := us.array.min()) < -0.25 * float(us.array.max()):  # cubic resampling leaves smaller ones
+        raise InputError(
+            f"The volume has negative values (down to {least:g}), as a CT has: give B-mode greys from 0 up."
+        )
     depth_axis = depth_axis or find_depth_axis(us).name
     if box is None and mask is not None:
         box = grow_box(

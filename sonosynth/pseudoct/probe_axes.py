@@ -18,7 +18,7 @@ USUAL_DEPTH_AXIS = "+j"
 
 _SURVEY_MM = 3.0
 _MOST_FAN_ON_A_FACE = 0.35
-_LEAST_TAPER = 0.3
+_LEAST_SKEW = 0.18  # a convex probe's sweep has 0.4 to 0.7
 _TEXTURE_VOXELS = 128
 _LEAST_ANISOTROPY = 1.1
 
@@ -73,14 +73,11 @@ def _from_fan(us: Volume) -> str | None:
     fan = field_of_view(survey).array
     if sum(fan.take(end, axis).mean() > _MOST_FAN_ON_A_FACE for axis in range(3) for end in (0, -1)) > 1:
         return None
-    offsets = np.argwhere(fan)[:, ::-1] * survey.spacing_mm
+    offsets = np.argwhere(fan)[:, ::-1].astype(float)
     offsets -= offsets.mean(axis=0)
-    precision = np.linalg.inv(np.cov(offsets.T) + np.eye(3))
-    to_probe = (np.sum(offsets @ precision * offsets, axis=1)[:, None] * offsets).mean(axis=0)  # Mori's skewness
-    if to_probe @ precision @ to_probe < _LEAST_TAPER**2:
-        return None
-    axis = int(np.abs(to_probe).argmax())
-    return "+-"[int(to_probe[axis] > 0)] + "ijk"[axis]
+    skews = (offsets**3).mean(axis=0) / (offsets.var(axis=0) + 1e-9) ** 1.5
+    axis = int(np.abs(skews).argmax())
+    return "+-"[int(skews[axis] > 0)] + "ijk"[axis] if abs(skews[axis]) > _LEAST_SKEW else None
 
 
 def _from_speckle(us: Volume) -> str | None:
