@@ -4,12 +4,13 @@ project(SonoSynth)
 
 set(EXTENSION_CATEGORY "Ultrasound")
 set(EXTENSION_CONTRIBUTORS "The SonoSynth contributors")
-set(EXTENSION_DESCRIPTION "Live ultrasound from an abdominal segmentation or CT, with lesions and breathing. For research and teaching, not diagnosis.")
+set(EXTENSION_DESCRIPTION "Live ultrasound from an abdominal segmentation or CT, with lesions and breathing; landmark registration of 3D ultrasound to CT, and pseudo-CT. For research and teaching, not diagnosis.")
 set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE")
 set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")
 # The Extensions Index also needs EXTENSION_HOMEPAGE, EXTENSION_ICONURL and EXTENSION_SCREENSHOTURLS: public addresses
-# of this repository, of USSimulation/Resources/Icons/USSimulation.png and of the pictures in Resources/Screenshots.
+# of this repository, of Resources/Icons/SonoSynth.png and of the pictures in Resources/Screenshots.
+# Its entry is Resources/SonoSynth.json, whose scm_url needs the first of them.
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
@@ -30,6 +31,7 @@ sonosynth_install(SonoSynthLibrary "sonosynth/*" "Resources/ColorTables/*")
 
 add_subdirectory(USSimulation)
 add_subdirectory(USLesionEditor)
+add_subdirectory(USPseudoCT)
 ## NEXT_MODULE
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})

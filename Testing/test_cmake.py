@@ -13,7 +13,7 @@ from sonosynth import Tissue
 from sonosynth.images.label_schemes import PAPER_CLASSES
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-MODULES = ["USLesionEditor", "USSimulation"]
+MODULES = ["USLesionEditor", "USPseudoCT", "USSimulation"]
 
 # Only what Slicer bundles may be imported, and the library must come from where Slicer would find it.
 START_SLICER = """
@@ -21,15 +21,18 @@ import sys
 folder, library, *self_tests = sys.argv[1:]
 sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
 from host import application, problems
-application.start().load_module("USLesionEditor", folder or None)
+for name in ("USPseudoCT", "USLesionEditor"):
+    application.start().load_module(name, folder or None)
+application.start().complete_startup()
 assert not [name for name in sys.modules if name.startswith(("sonosynth", "scipy"))], "loaded at start-up"
 import slicer
 with problems.Problems() as found:
     slicer.util.getModuleWidget("USLesionEditor")
+    slicer.util.getModuleWidget("USPseudoCT")
     for name in self_tests:
         slicer.selfTests[name](msec=0)
     assert not (left := found.take()), left
-assert not {"nibabel", "isal", "torch", "timm"} & set(sys.modules), "Slicer does not bundle these"
+assert not {"nibabel", "isal", "torch", "timm", "monai", "joblib"} & set(sys.modules), "Slicer does not bundle these"
 import sonosynth
 assert sonosynth.__file__.startswith(library), sonosynth.__file__
 """
@@ -64,7 +67,7 @@ def test_the_install_holds_the_whole_library_and_no_stray_module(installed):
 
     assert files(installed) == files(CHECKOUT)
     assert sorted(path.stem for path in installed.glob("*.py")) == MODULES
-    assert sorted(path.stem for path in installed.glob("Resources/Icons/*.png")) == MODULES
+    assert {path.stem for path in installed.glob("Resources/Icons/*.png")} >= set(MODULES)
     assert not list(installed.rglob("*.pyc"))
 
 

@@ -18,27 +18,49 @@ if (_CHECKOUT / "sonosynth").is_dir() and str(_CHECKOUT) not in sys.path:  # onc
     sys.path.append(str(_CHECKOUT))
 
 
+def offer_sample_and_resume(module: Any, sample_name: str) -> None:
+    """Offer the module's sample in Sample Data, and make a saved scene live again, whichever module is open.
+
+    USPseudoCT does the same. It is here because Slicer starts without loading the library.
+    """
+    import SampleData
+
+    name = module.moduleName
+
+    def load_sample(_source: object) -> None:
+        slicer.util.selectModule(name)
+        slicer.util.getModuleWidget(name).panel.ui.load_sample.click()
+
+    def resume(*_event: object) -> None:
+        node = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLScriptedModuleNode")
+        if node is not None:
+            slicer.util.getModuleWidget(name)
+
+    SampleData.SampleDataLogic.registerCustomSampleDataSource(
+        category="SonoSynth",
+        sampleName=sample_name,
+        uris="",  # nothing is downloaded, but Sample Data fails on None
+        thumbnailFileName=module.resourcePath(f"Icons/{name}Sample.png"),
+        customDownloader=load_sample,
+    )
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, resume)
+
+
 class USSimulation(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         parent.title = _("Ultrasound Simulation")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Ultrasound")]
-        parent.dependencies = ["Segmentations", "Sequences"]
+        parent.dependencies = ["SampleData", "Segmentations", "Sequences"]
         parent.contributors = ["The SonoSynth contributors"]
         parent.helpText = _(
             "Choose a segmentation, a CT or both, or load the sample. Then click a view, or drag the probe in the 3D "
-            "view. The pictures are synthetic: for research and teaching, not diagnosis."
+            "view. <b>Refine</b> gives the picture the look of a real scanner, <b>3D sweep</b> makes a volume, and "
+            "<b>Export</b> writes the picture or a recording as PNG, GIF, MP4, DICOM or Slicer sequences. The "
+            "pictures are synthetic: for research and teaching, not diagnosis."
         )
         parent.acknowledgementText = _("Part of the SonoSynth extension.")
-        slicer.app.connect("startupCompleted()", self._watch_scene)
-
-    def _watch_scene(self) -> None:
-        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, self._resume_saved_scan)
-
-    def _resume_saved_scan(self, *_event: object) -> None:
-        """A scene that was saved with a scan is live again, whichever module is open."""
-        if slicer.mrmlScene.GetSingletonNode(self.moduleName, "vtkMRMLScriptedModuleNode"):
-            slicer.util.getModuleWidget(self.moduleName)
+        slicer.app.connect("startupCompleted()", lambda: offer_sample_and_resume(self, _("Abdomen to scan")))
 
 
 class USSimulationWidget(ScriptedLoadableModuleWidget):

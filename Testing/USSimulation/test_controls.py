@@ -35,7 +35,7 @@ def test_every_knob_reaches_the_picture(ui, scan):
 def test_each_slider_stays_within_what_the_library_takes(ui, scan):
     sliders = [getattr(ui, field.name, None) for field in fields(Controls)] + [ui.tgc_0, ui.tgc_4]
     sliders = [slider for slider in sliders if slider is not None and slider.inherits("ctkSliderWidget")]
-    assert len(sliders) == 10
+    assert len(sliders) == 12
     user.click(ui.breathing)
     for slider in sliders:
         for value in (slider.minimum, slider.maximum):

@@ -25,9 +25,11 @@ def _open_the_weights(ui):
     user.click(ui.weights_section)
 
 
-def library_frame(scan, engine, pose, weights=None, **options):
-    controls = scan.controls
-    simulator = Simulator(scan.case.anatomy, engine, probe=controls.probe, settings=controls.settings, weights=weights)
+def library_frame(scan, engine, pose, weights=None, refiner_weights=None, **options):
+    controls, files = scan.controls, {"weights": weights, "refiner_weights": refiner_weights}
+    simulator = Simulator(
+        scan.case.anatomy, engine, controls.refine, probe=controls.probe, settings=controls.settings, **files
+    )
     return simulator.render(pose, **options)
 
 
@@ -61,11 +63,12 @@ def with_other_tensors(source, path, change):
     return path
 
 
+def dimmed(tensors):
+    return {name: tensor * 0.9 if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
+
+
 @pytest.fixture
 def own_weights(tmp_path):
-    def dimmed(tensors):
-        return {name: tensor * 0.9 if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
-
     return with_other_tensors("pix2pix", tmp_path / "my <b>wéights.safetensors", dimmed)
 
 
@@ -78,6 +81,39 @@ def test_pix2pix_is_live_and_follows_the_knobs(ui, scan):
     user.enter(ui.gain_db, 6)
     assert np.array_equal(picture(scan), library_frame(scan, "pix2pix", scan.frame.probe_to_ras).image)
     assert (ui.message.text, ui.install.visible, ui.draw_still.visible) == ("", False, False)
+
+
+@pytest.mark.parametrize("engine", ["raycast", "pix2pix"])
+def test_refine_follows_either_live_engine(ui, scan, engine):
+    scan.set_controls(engine=engine, gain_db=5.0)
+    user.idle()
+    plain = picture(scan)
+    user.click(ui.refine_choice)
+    assert not np.array_equal(picture(scan), plain)
+    assert np.array_equal(picture(scan), library_frame(scan, engine, scan.frame.probe_to_ras).image)
+    user.click(ui.refine_choice)
+    assert np.array_equal(picture(scan), plain)
+
+
+def test_own_refiner_weights_come_back_with_the_scene_or_are_missed(ui, scan, tmp_path):
+    path = with_other_tensors("refiner", tmp_path / "mine.safetensors", dimmed)
+    user.click(ui.refine_choice)
+    shipped = picture(scan)
+    user.pick_file(ui.refiner_browse, shipped_weights("pix2pix"))
+    assert ("is a pix2pix file" in ui.message.text, ui.refiner_file.text) == (True, "")
+    user.pick_file(ui.refiner_browse, path)
+    assert not np.array_equal(picture(scan), shipped)
+
+    user.save_close_and_reopen(tmp_path / "scene.mrb")
+    assert np.array_equal(picture(scan), library_frame(scan, "raycast", scan.frame.probe_to_ras, None, path).image)
+    user.save_close_and_reopen(tmp_path / "scene.mrb", path.unlink)
+    assert (ui.refine_choice.checked, path.name in ui.message.text) == (False, True)
+
+
+def test_the_refiner_refuses_a_probe_that_it_was_not_trained_for(ui, scan):
+    user.choose(ui.probe_kind, "linear")
+    user.click(ui.refine_choice)
+    assert ("linear" in ui.message.text, ui.refine_choice.checked, scan.controls.refine) == (True, False, False)
 
 
 @pytest.mark.parametrize("title", ["Pix2Pix", "SDM"])
@@ -157,6 +193,7 @@ def test_sdm_draws_the_frozen_pose_of_the_patient_as_it_is_now(labels, ui, scan,
     user.paint(labels, "gallbladder", (-10, 30, 0), 24)
     scan.set_controls(breathing=True, breath_hold=True, breath_phase=0.4, pressure_mm=5.0, depth_mm=120.0, gain_db=3.0)
     user.choose(ui.engine_choice, "SDM")
+    user.click(ui.refine_choice)
     assert "ray-cast" in ui.engine_status.text
     ray_cast, frame = picture(scan), scan.frame
 

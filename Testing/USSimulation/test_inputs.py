@@ -107,7 +107,7 @@ def test_inputs_that_cannot_be_scanned_get_one_line_and_add_nothing(ui, scan, sc
     count = scene.GetNumberOfNodes()
     for selector, name, cause in [
         (ui.ct, "Label values", "Hounsfield"),
-        (ui.ct, "Photo", "not a 3D CT"),
+        (ui.ct, "Photo", "not a 3D volume"),
         (ui.ct, "Blank", "empty"),
         (ui.segmentation, "Nothing yet", "no organ"),
         (ui.segmentation, "Erased", "no organ"),

@@ -7,7 +7,7 @@ from subprocess import CalledProcessError
 import pytest
 import slicer
 
-from host import user
+from host import studies, user
 from sonosynth.scene import installing
 
 
@@ -33,7 +33,7 @@ class Installers:
         assert requester
         if not self._asked("pip", *requirements):
             raise RuntimeError("User declined package installation")
-        self.present.update(requirements)
+        self.present.update(requirement.partition(">")[0] for requirement in requirements)
 
     def installExtensionFromServer(self, name, restart, /):
         return self._asked("extension", name, restart)
@@ -61,6 +61,24 @@ def test_an_engine_without_torch_is_refused_and_chosen_once_it_is_installed(inst
     assert seen == [(True, False)] * 2
     assert (ui.engine_choice.currentText, ui.message.text) == ("SDM", "")
     assert (ui.install.visible, ui.engine_progress.visible) == (False, False)
+
+
+def test_refine_is_ticked_once_its_packages_are_installed(installers, ui):
+    pytest.importorskip("torch")
+    user.click(ui.refine_choice)
+    assert (ui.message.text[:18], ui.refine_choice.checked) == ("Refine needs torch", False)
+    user.click(ui.install)
+    assert (ui.refine_choice.checked, len(installers.calls)) == (True, 2)
+
+
+def test_the_pseudo_ct_waits_for_its_packages(installers, open_module):
+    ui = open_module("USPseudoCT").panel.ui
+    studies.add_volumes()
+    user.choose(ui.us, "US")
+    assert not ui.run.enabled
+    user.click(ui.install)
+    assert installers.calls == [("torch", ">=2.2"), ("pip", "safetensors", "monai>=1.4", "einops")]
+    assert (ui.run.enabled, ui.install.visible) == (True, False)
 
 
 @pytest.mark.parametrize(

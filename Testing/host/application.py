@@ -11,7 +11,7 @@ import slicer
 import vtk
 from PySide6 import QtCore, QtUiTools, QtWidgets
 
-from host import pythonqt, scripted_module, widgets
+from host import pythonqt, sample_data, scripted_module, widgets
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 VIEW_PIXELS = (640, 480)
@@ -123,6 +123,12 @@ class Application:
     def applicationLogic(self):
         return self._logic
 
+    def commandOptions(self):
+        return types.SimpleNamespace()
+
+    def exit(self, status):
+        self.exit_status = status
+
     def processEvents(self):
         self._qt.processEvents()
 
@@ -153,6 +159,7 @@ class Application:
 
     def unload_modules(self):
         self._slots["startupCompleted()"].clear()
+        slicer.modules.sampleDataSources.clear()
         while self._modules:
             name = next(iter(self._modules))  # a module goes before those it depends on
             self._modules.pop(name)._unload()
@@ -177,6 +184,7 @@ class Application:
             self._logic.SetModuleLogic(name, logic)
             setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
         slicer.modules.sequences.showSequenceBrowser = lambda _browser: False  # as when there is no toolbar
+        slicer.modules.sampledata, slicer.modules.sampleDataSources = sample_data, {}
         label_colors = slicer.vtkMRMLColorTableNode()  # slicer-core lacks the colour files
         label_colors.SetTypeToRandom()
         label_colors.SetSingletonTag("FileGenericColors.txt")
@@ -227,6 +235,7 @@ def start():
     slicer.qSlicerScriptedLoadableModule = Module
     slicer.i18n = _register("slicer.i18n", tr=lambda text: text, translate=lambda _context, text: text)
     slicer.ScriptedLoadableModule = sys.modules["slicer.ScriptedLoadableModule"] = scripted_module
+    sys.modules["SampleData"] = sample_data
     slicer.selfTests = {}
     slicer.app = Application()
     return slicer.app

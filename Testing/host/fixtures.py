@@ -4,12 +4,10 @@
 import pytest
 import slicer
 
-from host import application, views
+from host import views
 from host.problems import Problems
 
 __all__ = ["green_view", "open_module", "problems", "red_view", "scene", "three_d_view"]
-
-application.start()  # now, so that test files can import qt and the scene code
 
 
 @pytest.fixture

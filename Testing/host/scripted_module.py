@@ -13,6 +13,9 @@ class ScriptedLoadableModule:
         self.moduleName = type(self).__name__
         slicer.selfTests[self.moduleName] = self.runTest
 
+    def resourcePath(self, filename):
+        return str(Path(self.parent.path).parent / "Resources" / filename)
+
     def runTest(self, msec=100):
         test = getattr(sys.modules[self.__module__], self.moduleName + "Test")()
         test.messageDelay = msec

@@ -5,7 +5,7 @@ import slicer
 import vtk
 from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QComboBox, QDoubleSpinBox, QLineEdit
+from PySide6.QtWidgets import QApplication, QComboBox, QDoubleSpinBox, QLineEdit, QMessageBox
 
 from host.pythonqt import to_qt
 
@@ -48,19 +48,33 @@ def choose(selector, text):
     idle()
 
 
-def pick_file(button, path):
-    """Click a button that opens a file dialog, and type a path there. With None, cancel the dialog."""
+def pick_file(button, path, then=None):
+    """Click a button that opens a file dialog, and type a path there. With None, cancel the dialog.
+
+    `then` is the button to click in a message box that follows. Returns the texts of such boxes.
+    """
+    questions, is_over = [], False
 
     def answer():
         dialog = QApplication.activeModalWidget()
         if path is not None:
             dialog.findChild(QLineEdit).setText(str(path))
+            QTimer.singleShot(0, reply)
             dialog.accept()
         if dialog.isVisible():
             dialog.reject()
 
+    def reply():
+        if isinstance(box := QApplication.activeModalWidget(), QMessageBox):
+            questions.append(box.text())
+            next(button for button in box.buttons() if button.text().replace("&", "") == then).click()
+        elif then and not questions and not is_over:
+            QTimer.singleShot(0, reply)
+
     QTimer.singleShot(0, answer)
     click(button)
+    is_over = True
+    return questions
 
 
 def enter(slider, value):
@@ -91,8 +105,17 @@ def select_rows(table, *texts):
     idle()
 
 
+def tick(table, row):
+    """Click the check box at the start of a table's row."""
+    table = _usable(table)
+    box = table.visualItemRect(table.item(row, 0))
+    QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(box.left() + 10, box.center().y()))
+    idle()
+
+
 def rows_of(table):
-    cells = [[table.item(row, column) for column in range(table.columnCount)] for row in range(table.rowCount)]
+    shown = [row for row in range(table.rowCount) if not table.isRowHidden(row)]
+    cells = [[table.item(row, column) for column in range(table.columnCount)] for row in shown]
     return [[cell.text() for cell in row if cell is not None] for row in cells]
 
 

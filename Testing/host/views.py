@@ -47,7 +47,7 @@ class _View:
     def click(self, point_ras):
         self.drag(point_ras, point_ras, steps=0)
 
-    def drag(self, from_ras, to_ras, steps=5):
+    def drag(self, from_ras, to_ras, steps=5, meanwhile=lambda: None):
         """Press the left button where one point is drawn, and release it where the other is."""
         self._window.Render()
         path = np.linspace(self.pixel_of(from_ras), self.pixel_of(to_ras), steps + 1)
@@ -55,6 +55,7 @@ class _View:
         self._mouse("LeftButtonPressEvent", path[0])
         for pixel in path[1:]:
             self._mouse("MouseMoveEvent", pixel)
+            meanwhile()
         self._mouse("LeftButtonReleaseEvent", path[-1])
 
     def _mouse(self, event, pixel):

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from host import cases, user
 from host.application import CHECKOUT
+from sonosynth.editing.grids import edited
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume
 from sonosynth.scene.segmentations import ID_TAG, STORED_TAGS, SegmentationMirror
@@ -92,3 +93,22 @@ def test_only_the_surfaces_of_reshaped_segments_are_made_again():
     now = [node.GetClosedSurfaceInternalRepresentation(name) for name in ids]
     assert [new is old for new, old in zip(now, surfaces, strict=True)] == [False, True, False, True]
     assert now[2].GetBounds()[5] < 2 < 20 < surfaces[2].GetBounds()[5]
+
+
+def test_a_small_edit_and_its_undoing_are_written_into_the_same_label_map():
+    node = cases.add_labels(cases.block_labels())
+    mirror, segmentation = SegmentationMirror(node), node.GetSegmentation()
+    before, image, heard = mirror.read(), segmentation.GetLayerDataObject(0), []
+    (layer,) = before.layers
+    part = layer.crop((slice(2, 5), slice(3, 9), slice(4, 8)))
+    after = replace(before, layers=(edited(layer, part.with_array(np.full_like(part.array, 3))),))
+    node.AddObserver(segmentation.RepresentationModified, lambda *_: heard.append("redraw"))
+
+    for state in (after, before):
+        heard.clear()
+        mirror.write(state)
+        assert heard
+        assert segmentation.GetLayerDataObject(0) is image
+        assert mirror.read().layers[0].array is state.layers[0].array
+        assert np.array_equal(SegmentationMirror(node).read().layers[0].array, state.layers[0].array)
+    assert not np.array_equal(after.layers[0].array, layer.array)

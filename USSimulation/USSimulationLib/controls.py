@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from sonosynth.acoustics.settings import ScanSettings
 from sonosynth.editing.breathing import DEFAULT_DEPTH_MM, MAX_DEPTH_MM
@@ -13,9 +12,13 @@ from sonosynth.editing.pressure import LARGEST_PRESSURE_MM
 from sonosynth.errors import require_within
 from sonosynth.probe.geometry import PROBES, Probe
 from sonosynth.scanning.simulator import ENGINES
+from sonosynth.scanning.sweep import require_sweep
+from sonosynth.scene.parameters import lasting_path
+from sonosynth.synthesis.engines import NETWORK_ENGINES
 
 CONTROLS_VERSION = 1
 SLICE_VIEWS = ("Red", "Yellow", "Green", "")
+NETWORKS = (*NETWORK_ENGINES, "refiner")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Controls:
     engine: str = "raycast"
     pix2pix_weights: str = ""
     sdm_weights: str = ""
+    refine: bool = False
+    refiner_weights: str = ""
+    sweep_deg: float = 60.0
+    sweep_spacing_mm: float = 1.0
 
     def __post_init__(self) -> None:
         require_one_of("probe's kind", self.probe_kind, PROBES)
@@ -57,9 +64,9 @@ class Controls:
         require_within("rate of breathing", self.breaths_per_minute, 4, 40, "breaths a minute")
         require_within("depth of breathing", self.breath_depth_mm, 0, MAX_DEPTH_MM, "mm")
         require_within("phase of breathing", self.breath_phase, 0, 1)
-        for name in ("pix2pix_weights", "sdm_weights"):  # a child process, or a later session, has another folder
-            if path := getattr(self, name):
-                object.__setattr__(self, name, str(Path(path).expanduser().absolute()))
+        require_sweep(self.sweep_deg, self.sweep_spacing_mm)
+        for network in NETWORKS:
+            object.__setattr__(self, f"{network}_weights", lasting_path(self.weights_of(network)))
         _ = self.probe, self.settings  # they check the rest
 
     @cached_property
@@ -81,8 +88,8 @@ class Controls:
     def wants_still(self) -> bool:
         return self.engine == "sdm" and self.frozen
 
-    def weights_of(self, engine: str) -> str | None:
-        return {"pix2pix": self.pix2pix_weights, "sdm": self.sdm_weights}.get(engine) or None
+    def weights_of(self, network: str) -> str | None:
+        return getattr(self, f"{network}_weights", None) or None
 
     def changed(self, **changes: object) -> Controls:
         """With these fields changed. Another kind of probe brings its own depth, frequency and focus."""

@@ -14,17 +14,16 @@ from sonosynth.probe.geometry import Probe
 from sonosynth.scanning.frame import Frame
 from sonosynth.scene.parameters import Parameters, remove_with_displays
 from sonosynth.scene.transforms import Node, read_matrix, to_world, vtk_matrix
-from sonosynth.scene.volumes import LiveVolume, set_window, write_volume_node
+from sonosynth.scene.volumes import LiveVolume, mark_synthetic, set_window, write_volume_node
 from USSimulationLib import meshes
 from USSimulationLib.slice_view import FollowingView
 
 PICTURE = "Picture"
 _OVERLAY, _HOUSING, _FAN, _SKIN, _SCAN_POSE = "Overlay", "Housing", "Fan", "Skin", "ScanPose"
-SYNTHETIC_NOTE = "Synthetic ultrasound from SonoSynth, for research and teaching. Not for diagnosis."
 
 
 def prepare_picture(node: Node) -> None:
-    node.SetDescription(SYNTHETIC_NOTE)
+    mark_synthetic(node)
     set_window(node, 0, 255)
 
 
@@ -44,8 +43,7 @@ class Display:
         self._skin_source: object = None
         self.view.forget()
 
-    def show_frame(self, frame: Frame, patient_to_world: np.ndarray, *, overlay: bool) -> Volume:
-        """Returns the picture as it now lies in the world."""
+    def show_frame(self, frame: Frame, patient_to_world: np.ndarray, *, overlay: bool) -> None:
         if self._picture is None:
             self._picture = LiveVolume(self._picture_node(PICTURE, "vtkMRMLScalarVolumeNode", "Ultrasound"))
             self._pose = self._hidden_transform(_SCAN_POSE, "Ultrasound probe as scanned")
@@ -59,7 +57,6 @@ class Display:
             names = self._picture_node(_OVERLAY, "vtkMRMLVectorVolumeNode", "Ultrasound organs")
             write_volume_node(names, placed.with_array(frame.overlay()[None]))
         self.view.show(self._picture.node, names, placed.ijk_to_ras)
-        return placed
 
     def show_saved(self, *, overlay: bool) -> bool:
         """Show the picture that came with the scene, if there is one."""

@@ -8,17 +8,21 @@ from sonosynth.errors import InputError
 from sonosynth.optional import require
 from sonosynth.scene.installing import missing_packages
 from sonosynth.synthesis.engines import NETWORK_ENGINES, require_probe, required_packages
+from sonosynth.synthesis.refiner import require_refiner_probe
 from sonosynth.synthesis.weights_header import read_description
 from USSimulationLib.controls import Controls
 
-ENGINE_TITLES = {"raycast": "Ray-caster", "pix2pix": "Pix2Pix", "sdm": "SDM"}
 NETWORK_PACKAGES = ("torch", "safetensors")
+
+
+def title_of(name: str) -> str:
+    return str({"raycast": _("Ray-caster"), "pix2pix": "Pix2Pix", "sdm": "SDM", "refiner": _("Refine")}[name])
 
 
 class MissingPackages(InputError):
     def __init__(self, engine: str, packages: list[str]) -> None:
         message = _("{engine} needs {names}: click Install, under Engine.")
-        super().__init__(message.format(engine=ENGINE_TITLES[engine], names=" and ".join(packages)))
+        super().__init__(message.format(engine=title_of(engine), names=_(" and ").join(packages)))
         self.packages = packages
 
 
@@ -28,7 +32,7 @@ def require_sound_weights(engine: str, path: str | None) -> None:
         return
     read_description(path, engine)
     if not missing_packages(NETWORK_PACKAGES):
-        require(*NETWORK_PACKAGES, purpose=ENGINE_TITLES[engine])
+        require(*NETWORK_PACKAGES, purpose=title_of(engine))
         from sonosynth.synthesis.weights import read_weights
 
         read_weights(path, engine)
@@ -39,3 +43,7 @@ def require_usable_engine(controls: Controls) -> None:
         require_probe(controls.engine, controls.probe, controls.weights)
         if missing := missing_packages(required_packages(controls.engine, controls.weights)):
             raise MissingPackages(controls.engine, missing)
+    if controls.refine:
+        require_refiner_probe(controls.probe, controls.weights_of("refiner"))
+        if missing := missing_packages(NETWORK_PACKAGES):
+            raise MissingPackages("refiner", missing)

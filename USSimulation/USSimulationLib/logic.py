@@ -16,8 +16,7 @@ from sonosynth.scene.case import Case, add_sample_nodes
 from sonosynth.scene.observers import Observer
 from sonosynth.scene.parameters import Parameters
 from sonosynth.scene.transforms import Node, to_world
-from sonosynth.synthesis.engines import NETWORK_ENGINES
-from USSimulationLib.controls import CONTROLS_VERSION, Controls
+from USSimulationLib.controls import CONTROLS_VERSION, NETWORKS, Controls
 from USSimulationLib.display import PICTURE, Display
 from USSimulationLib.engine_checks import require_sound_weights
 from USSimulationLib.probe_node import ProbeNode
@@ -43,8 +42,9 @@ class LiveScan:
         self.frame: Frame | None = None
         self.recording: Recording | None = None
         self.still = StillDrawing(self._announce, self._show_still)
+        self.shows_replay = False
         self._still_frame: Frame | None = None
-        self._scanner, self._display = Scanner(), Display(self.parameters)
+        self._scanner, self.display = Scanner(), Display(self.parameters)
         self._case_problem = self._frame_problem = self._notice = ""
         self._needs_aim = self._needs_nodes = self._needs_still = False
         self._frame_timer, self._breath_timer = qt.QTimer(), qt.QTimer()
@@ -81,7 +81,7 @@ class LiveScan:
     @property
     def slice_node(self) -> Node | None:
         """Of the view that follows the scan."""
-        return self._display.view.node
+        return self.display.view.node
 
     def ready_anatomy(self) -> Anatomy:
         """The anatomy as the scene has it now, or an InputError that says why there is none."""
@@ -90,6 +90,10 @@ class LiveScan:
         if self.case.anatomy is None:
             raise InputError(self.problem or _("There is nothing to scan: choose a segmentation, a CT or both."))
         return self.case.anatomy
+
+    def ready_scanner(self) -> Scanner:
+        self.ready_anatomy()
+        return self._scanner
 
     def close(self) -> None:
         self.stop_recording()
@@ -131,31 +135,33 @@ class LiveScan:
 
     def draw_still(self) -> None:
         """Freeze, and have SDM draw that pose with the patient and the knobs as they are now. Returns at once."""
-        scanner = self._ready_scanner()
+        scanner = self.ready_scanner()
         self._change_controls(engine="sdm", frozen=True)
-        self.update()
-        saved = self._display.saved_pose()
-        if self.frame is not None:
-            pose = self.frame.probe_to_ras  # any pressure has already moved it
-        else:
-            pose = self.probe.pose() if saved is None else self.case.from_world @ saved
-        self.still.start(scanner.request(pose), self.controls.weights)
+        self.still.start(scanner.request(self.shown_pose()), self.controls)
         self._announce()
+
+    def shown_pose(self) -> np.ndarray:
+        """Of the picture, in the patient's frame. Any pressure has already moved it."""
+        self.update()
+        if self.frame is not None:
+            return self.frame.probe_to_ras
+        saved = self.display.saved_pose()
+        return self.probe.pose() if saved is None else self.case.from_world @ saved
 
     def cancel_still(self) -> None:
         self.still.cancel()
         self._announce()
 
     def go_to_view(self, name: str) -> None:
-        self._put_probe(self._ready_scanner().simulator.standard_view(name))
+        self._put_probe(self.ready_scanner().simulator.standard_view(name))
 
     def aim_at(self, point_ras: np.ndarray) -> None:
         """Put the probe where the fan passes through a point, given in the patient's frame."""
-        self._put_probe(self._ready_scanner().simulator.view_of(point_ras))
+        self._put_probe(self.ready_scanner().simulator.view_of(point_ras))
 
     def move_probe(self, **movement: float) -> None:
         """Slide, rock, fan or rotate the probe: the arguments are those of the library's `move_probe`."""
-        scanner = self._ready_scanner()
+        scanner = self.ready_scanner()
         self.probe.put(scanner.moved(self.probe.pose(), movement))
         self._schedule()
 
@@ -163,7 +169,7 @@ class LiveScan:
         return [] if self.case.anatomy is None else list(self._scanner.simulator.available_views())
 
     def start_recording(self) -> None:
-        self._ready_scanner()
+        self.ready_scanner()
         self.recording = self.recording or Recording()
         self.set_controls(frozen=False)
         self.update()
@@ -203,7 +209,8 @@ class LiveScan:
         needs_still, self._needs_still = self._needs_still, False
         if controls.frozen and not needs_still:
             return
-        if controls.frozen and self.frame is None and self._display.show_saved(overlay=controls.overlay):
+        self.shows_replay = False
+        if controls.frozen and self.frame is None and self.display.show_saved(overlay=controls.overlay):
             return
         if not controls.frozen or self.frame is None:
             if self.probe.is_missing:
@@ -212,11 +219,11 @@ class LiveScan:
             if controls.keep_on_skin:
                 pose = self.probe.follow_skin(pose, self._scanner.on_skin(pose))
             self.frame = self._scanner.render(pose)
-        picture = self._display.show_frame(self.frame, patient_to_world, overlay=controls.overlay)
+        self.display.show_frame(self.frame, patient_to_world, overlay=controls.overlay)
         if not self.frame.hits_tissue:
             self._frame_problem = _("The fan hits nothing: move the probe onto the patient, or click a view.")
         if self.recording is not None and not controls.frozen:
-            self.recording.add(picture, patient_to_world @ self.frame.probe_to_ras)
+            self.recording.add(self.frame, patient_to_world)
             if self.recording.is_full:
                 self._notice = _("The recording has stopped at its limit of {count} frames.").format(count=MAX_FRAMES)
                 self.stop_recording()
@@ -225,7 +232,7 @@ class LiveScan:
         self._needs_nodes, self._needs_still = False, True
         segmentation_node, ct_node, controls = self.parameters.get(SEGMENTATION), self.parameters.get(CT), self.controls
         self.case.choose(segmentation_node, ct_node, detail=controls.detail, seed=controls.seed)
-        self._display.view.choose(controls.slice_view if segmentation_node or ct_node else "", segmentation_node)
+        self.display.view.choose(controls.slice_view if segmentation_node or ct_node else "", segmentation_node)
         self.probe.disconnect()
         self._replay.watch(self.parameters.get(RECORDING))
 
@@ -236,19 +243,15 @@ class LiveScan:
         except InputError as error:
             self._case_problem = str(error)
         self._scanner.follow(self.case.anatomy)
-        self._display.show_patient(self.case.anatomy, self.case.to_world)
+        self.display.show_patient(self.case.anatomy, self.case.to_world)
         if self.case.anatomy is None:
             self.frame = None
             self.still.cancel()
         elif self._needs_aim:
             self._needs_aim = False
-            self._display.face_patient(self.case.anatomy, self.case.to_world)
+            self.display.face_patient(self.case.anatomy, self.case.to_world)
             if self.probe.is_built_in:
                 self.probe.put(self._scanner.first_pose())
-
-    def _ready_scanner(self) -> Scanner:
-        self.ready_anatomy()
-        return self._scanner
 
     def _put_probe(self, pose: np.ndarray) -> None:
         self.probe.put(pose)
@@ -257,10 +260,10 @@ class LiveScan:
     def _change_controls(self, **changes: object) -> None:
         before = self.controls
         controls = before.changed(**{"breath_phase": self._scanner.clock.phase, **changes})
-        with_new_weights = [engine for engine in NETWORK_ENGINES if f"{engine}_weights" in changes]
-        for engine in with_new_weights:
-            require_sound_weights(engine, controls.weights_of(engine))
-        self._apply(controls, reload=controls.engine in with_new_weights)
+        with_new_weights = [network for network in NETWORKS if f"{network}_weights" in changes]
+        for network in with_new_weights:
+            require_sound_weights(network, controls.weights_of(network))
+        self._apply(controls, reload=bool(with_new_weights))
         self.parameters.write(controls)
         self._needs_still |= controls.overlay != before.overlay
         self._notice = ""
@@ -285,7 +288,7 @@ class LiveScan:
 
     def _nodes_changed(self) -> None:
         self._needs_nodes = True
-        self._display.forget()
+        self.display.forget()
         self._schedule()
 
     def _load(self) -> None:
@@ -298,8 +301,8 @@ class LiveScan:
         try:
             self._apply(controls)
         except InputError as error:
-            self._notice = _("The ray-caster is used in place of the scene's engine. {cause}").format(cause=error)
-            self._apply(controls.changed(engine="raycast"))
+            self._notice = _("The ray-caster is used in place of the scene's networks. {cause}").format(cause=error)
+            self._apply(controls.changed(engine="raycast", refine=False))
         self._nodes_changed()
 
     def _let_go(self) -> None:
@@ -312,15 +315,15 @@ class LiveScan:
         self._scanner.follow(None)
         self.probe.disconnect()
         self._replay.watch(None)
-        self._display.view.release()
+        self.display.view.release()
 
     def _show_replay(self, picture: Node) -> None:
         """Stepping through the last recording freezes the scan and shows that recording in its place."""
         self.still.cancel()
-        self._still_frame = None
+        self._still_frame, self.shows_replay = None, True
         if not self.controls.frozen:
             self._change_controls(frozen=True)
-        self._display.view.show(picture, None, to_world(picture.GetParentTransformNode()))
+        self.display.view.show(picture, None, to_world(picture.GetParentTransformNode()))
 
     def _show_still(self, frame: Frame | None, problem: str) -> None:
         self._notice = problem

@@ -7,12 +7,13 @@ from functools import partial
 
 from slicer.i18n import tr as _
 
-from sonosynth.probe.geometry import PROBES
 from sonosynth.scanning.views import STANDARD_VIEWS
 from sonosynth.scene.panels import Panel, Widget, offer, show_value, value_of
 from USSimulationLib.controls import SLICE_VIEWS, Controls
 from USSimulationLib.engine_section import EngineSection
+from USSimulationLib.export_section import ExportSection
 from USSimulationLib.logic import LiveScan
+from USSimulationLib.sweeping import add_sweep
 from USSimulationLib.tissue_table import TissueTable
 
 _STEPS = {"slide_x_mm": 2.0, "slide_z_mm": 2.0, "rock_deg": 2.0, "fan_deg": 2.0, "rotate_deg": 3.0}
@@ -47,14 +48,15 @@ class SimulationPanel(CasePanel):
     def __init__(self, ui_path: str, scan: LiveScan) -> None:
         super().__init__(ui_path, scan)
         ui = self.ui
-        offer(ui.probe_kind, zip(PROBES, PROBES, strict=True))
-        offer(ui.slice_view, ((name, name or _("None")) for name in SLICE_VIEWS))
+        offer(ui.probe_kind, {"convex": _("convex"), "phased": _("phased"), "linear": _("linear")}.items())
+        offer(ui.slice_view, zip(SLICE_VIEWS, (_("Red"), _("Yellow"), _("Green"), _("None")), strict=True))
         self._knobs = {field.name: getattr(ui, field.name) for field in fields(Controls) if hasattr(ui, field.name)}
         self._tgc = [getattr(ui, f"tgc_{zone}") for zone in range(len(scan.controls.tgc_db))]
         self._views: dict[str, Widget] = {
             name: getattr(ui, f"view_{name.replace('-', '_')}") for name in STANDARD_VIEWS
         }
         self._tissues, self._engine = TissueTable(self), EngineSection(self, scan)
+        self._export = ExportSection(self, scan)
         self._listed_revision = -1
         for name, widget in self._knobs.items():
             self.on_value(widget, partial(self._set_control, name))
@@ -65,6 +67,7 @@ class SimulationPanel(CasePanel):
         for name, step in _STEPS.items():
             self.on_click(getattr(ui, f"{name}_less"), partial(scan.move_probe, **{name: -step}))
             self.on_click(getattr(ui, f"{name}_more"), partial(scan.move_probe, **{name: step}))
+        self.on_click(ui.sweep, lambda: add_sweep(scan), slow=True)
         self.on_node(ui.probe, scan.choose_probe)
         self.on_value(ui.record, lambda on: scan.start_recording() if on else scan.stop_recording())
         self.redraw()
@@ -78,12 +81,13 @@ class SimulationPanel(CasePanel):
         available = scan.available_views() if self.is_open else STANDARD_VIEWS
         for name, button in self._views.items():
             button.enabled = name in available
-        for widget in (ui.movements, ui.record, ui.frozen):
+        for widget in (ui.movements, ui.record, ui.frozen, ui.sweep):
             widget.enabled = scan.case.anatomy is not None
         ui.record.checked = scan.recording is not None
         for widget in (ui.breath_hold, ui.breaths_per_minute, ui.breath_depth_mm):
             widget.enabled = controls.breathing
         self._engine.show()
+        self._export.show()
         ui.probe.setCurrentNode(scan.probe.chosen)
         if self.is_open and self._listed_revision != scan.case.revision:
             self._listed_revision = scan.case.revision

@@ -10,11 +10,14 @@ import numpy as np
 from sonosynth.anatomy.anatomy import Anatomy
 from sonosynth.editing.breathing import Breathing
 from sonosynth.errors import InputError
+from sonosynth.images.volume import Volume
 from sonosynth.scanning.drawing_request import DrawingRequest
 from sonosynth.scanning.frame import Frame
 from sonosynth.scanning.probe_handling import move_probe, place_on_skin
 from sonosynth.scanning.simulator import Motion, Simulator
-from sonosynth.synthesis.engines import Engine, load_engine
+from sonosynth.scanning.sweep import sweep_volume
+from sonosynth.synthesis.engines import load_engine
+from sonosynth.synthesis.refiner import load_refiner
 from USSimulationLib.breath_clock import BreathClock
 from USSimulationLib.controls import Controls
 from USSimulationLib.engine_checks import require_usable_engine
@@ -31,7 +34,7 @@ class Scanner:
         self._simulator: Simulator | None = None
         self._breathing: Breathing | None = None
         self._wall: object = None
-        self._live_network: Engine | None = None
+        self._live: Simulator | None = None  # with the networks, where `simulator` only casts rays
 
     @property
     def simulator(self) -> Simulator:
@@ -41,9 +44,9 @@ class Scanner:
     def follow(self, anatomy: Anatomy | None) -> None:
         """Scan this anatomy, which may be the same one, edited."""
         if anatomy is None:
-            self._simulator = self._breathing = None
+            self._simulator = self._live = self._breathing = None
         elif self._simulator is None or self._simulator.anatomy is not anatomy:
-            controls, self._breathing = self._controls, None
+            controls, self._live, self._breathing = self._controls, None, None
             self._simulator = Simulator(anatomy, seed=controls.seed, probe=controls.probe, settings=controls.settings)
         elif anatomy.wall is not self._wall:  # the edit was large enough to build it again
             self._breathing = None
@@ -55,11 +58,15 @@ class Scanner:
         `reload` reads the weights even if their path is the same, since training may have written the file again.
         """
         before = self._controls
-        is_new_engine = reload or (controls.engine, controls.weights) != (before.engine, before.weights)
+        is_new_engine = reload or _networks(controls) != _networks(before)
         if is_new_engine or controls.probe != before.probe:
             require_usable_engine(controls)
         if is_new_engine:
-            self._live_network = load_engine("pix2pix", controls.weights) if controls.engine == "pix2pix" else None
+            if controls.engine == "pix2pix":
+                load_engine("pix2pix", controls.weights)
+            if controls.refine:
+                load_refiner(controls.weights_of("refiner"))
+            self._live = None
         self._controls = controls
         if self._simulator is not None:
             self._simulator.probe, self._simulator.settings = controls.probe, controls.settings
@@ -69,16 +76,30 @@ class Scanner:
 
     def render(self, pose: np.ndarray) -> Frame:
         """By Pix2Pix if that is chosen. SDM is too slow for this, so the ray-caster stands in for it."""
-        if self._live_network is None:
-            return self.simulator.render(pose, motion=self._motion(), pressure_mm=self._controls.pressure_mm)
-        request = self.request(pose, self._controls.pressure_mm)
-        polar = self._live_network.draw(request.inputs, request.probe, request.settings, request.seed)
-        return Frame(polar, request.probe, request.inputs)
+        controls, plain = self._controls, self.simulator
+        if self._live is None:
+            engine = _live_engine(controls)
+            self._live = Simulator(
+                plain.anatomy,
+                engine,
+                controls.refine,
+                plain.seed,
+                probe=plain.probe,
+                weights=controls.weights_of(engine),
+                refiner_weights=controls.weights_of("refiner") if controls.refine else None,
+            )
+        self._live.probe, self._live.settings = plain.probe, plain.settings
+        return self._live.render(pose, motion=self._motion(), pressure_mm=controls.pressure_mm)
 
-    def request(self, pose: np.ndarray, pressure_mm: float = 0.0) -> DrawingRequest:
+    def request(self, pose: np.ndarray) -> DrawingRequest:
         simulator = self.simulator
-        inputs = simulator.sample(pose, motion=self._motion(), pressure_mm=pressure_mm)
+        inputs = simulator.sample(pose, motion=self._motion())
         return DrawingRequest(inputs, simulator.probe, simulator.settings, simulator.seed)
+
+    def sweep(self, pose: np.ndarray) -> Volume:
+        """Ray-cast, as the pseudo-CT model's training pairs are, with the breath held where it is."""
+        angle, spacing = self._controls.sweep_deg, self._controls.sweep_spacing_mm
+        return sweep_volume(self.simulator, pose, sweep_deg=angle, spacing_mm=spacing, motion=self._motion())
 
     def on_skin(self, pose: np.ndarray) -> np.ndarray:
         return place_on_skin(self.simulator.anatomy, pose)
@@ -102,3 +123,11 @@ class Scanner:
             return None
         self._breathing = self._breathing or Breathing(self.simulator.anatomy)
         return self._breathing.motion(self.clock.phase, self._controls.breath_depth_mm)
+
+
+def _live_engine(controls: Controls) -> str:
+    return "raycast" if controls.engine == "sdm" else controls.engine
+
+
+def _networks(controls: Controls) -> tuple[object, ...]:
+    return controls.engine, controls.weights, controls.refine, controls.refiner_weights

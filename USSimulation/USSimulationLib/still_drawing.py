@@ -10,6 +10,7 @@ from PIL import Image
 from sonosynth.scanning.drawing_request import DrawingRequest, write_request
 from sonosynth.scanning.frame import Frame
 from sonosynth.scene.child_command import ChildCommand
+from USSimulationLib.controls import Controls
 
 _REQUEST, _PICTURE = "request.npz", "polar.png"
 
@@ -30,11 +31,14 @@ class StillDrawing:
         """Done and in all, or None if nothing is being drawn."""
         return self._child.steps if self._child and self._request else None
 
-    def start(self, request: DrawingRequest, weights: str | None) -> None:
+    def start(self, request: DrawingRequest, controls: Controls) -> None:
         self.cancel()
         child = self._child = ChildCommand(self._on_progress, self._ended)
         write_request(request, child.folder / _REQUEST)
-        child.start("draw", _REQUEST, "--engine=sdm", f"--output={_PICTURE}", *[f"--weights={weights}"] * bool(weights))
+        options = [f"--weights={controls.sdm_weights}"] * bool(controls.sdm_weights)
+        if controls.refine:
+            options += ["--refine", *[f"--refiner-weights={controls.refiner_weights}"] * bool(controls.refiner_weights)]
+        child.start("draw", _REQUEST, "--engine=sdm", f"--output={_PICTURE}", *options)
         self._request = request
 
     def cancel(self) -> None:

@@ -14,7 +14,7 @@ from sonosynth.images.reading import require_hounsfield
 from sonosynth.scene.observers import Observer
 from sonosynth.scene.segmentations import SEGMENT_EVENTS, SegmentationMirror, add_segmentation_node
 from sonosynth.scene.transforms import TRANSFORM_MOVED, Node, node_to_patient, patient_to_world, read_matrix
-from sonosynth.scene.volumes import set_window, view_ct, write_volume_node
+from sonosynth.scene.volumes import add_volume_node, set_window, view_ct
 
 ABDOMEN_WINDOW_HU = (-160, 240)
 
@@ -93,10 +93,7 @@ class Case:
 def add_sample_nodes() -> tuple[Node, Node]:
     """The built-in phantom as a segmentation node and a CT node."""
     phantom = make_phantom()
-    ct_node = slicer.mrmlScene.AddNewNodeByClass(
-        "vtkMRMLScalarVolumeNode", slicer.mrmlScene.GenerateUniqueName("Sample CT")
-    )
-    write_volume_node(ct_node, phantom.ct)
+    ct_node = add_volume_node(phantom.ct, "Sample CT")
     set_window(ct_node, *ABDOMEN_WINDOW_HU)
     segmentation_node = add_segmentation_node(phantom.labels, "Sample labels")
     segmentation_node.CreateDefaultDisplayNodes()

@@ -20,8 +20,7 @@ _VALUES = (
     ("ctkSliderWidget", "value", "valueChanged(double)"),
     ("QSpinBox", "value", "valueChanged(int)"),
     ("QComboBox", "currentData", "currentIndexChanged(int)"),
-    ("QCheckBox", "checked", "toggled(bool)"),
-    ("QPushButton", "checked", "toggled(bool)"),
+    ("QAbstractButton", "checked", "toggled(bool)"),
 )
 
 
@@ -59,7 +58,6 @@ class Panel:
     def __init__(self, ui_path: str) -> None:
         self.widget = slicer.util.loadUI(ui_path)
         self.ui = slicer.util.childWidgetVariables(self.widget)
-        self.ui.message.textFormat = qt.Qt.PlainText  # messages quote users' names
         self._is_redrawing = False
         self._refusal = ""
 
@@ -70,8 +68,12 @@ class Panel:
     def redraw(self) -> None:
         with self.quietly():
             problem = self.show_state()
-        self.ui.message.text = self._refusal or problem
-        self.ui.message.visible = bool(self._refusal or problem)
+        self.show_text(self.ui.message, self._refusal or problem)
+
+    @staticmethod
+    def show_text(label: Widget, text: str) -> None:
+        """As plain text, since it may quote users' names. A label with none takes no room."""
+        label.textFormat, label.text, label.visible = qt.Qt.PlainText, text, bool(text)
 
     @contextmanager
     def quietly(self) -> Iterator[None]:

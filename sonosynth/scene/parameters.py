@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import slicer
+from slicer.i18n import tr as _
 
 from sonosynth.errors import InputError
 from sonosynth.scene.transforms import Node
@@ -27,6 +29,11 @@ def remove_with_displays(node: Node) -> None:
     for part in [node, *map(node.GetNthDisplayNode, range(node.GetNumberOfDisplayNodes()))]:
         if part is not None and slicer.mrmlScene.IsNodePresent(part):
             slicer.mrmlScene.RemoveNode(part)
+
+
+def lasting_path(path: str | Path | None) -> str:
+    """A child process, or a later session, has another working folder."""
+    return str(Path(path).expanduser().absolute()) if path else ""
 
 
 class Parameters(Generic[Settings]):
@@ -69,10 +76,10 @@ class Parameters(Generic[Settings]):
             fields = json.loads(text)
             if fields.pop("version") == self._version:
                 return self._settings_class(**{name: _hashable(value) for name, value in fields.items()})
-            cause = "come from another version of SonoSynth"
+            message = _("The scene's {module} settings come from another version of SonoSynth.")
         except (ValueError, KeyError, TypeError, AttributeError):
-            cause = "are damaged"
-        raise InputError(f"The scene's {self._module_name} settings {cause}, so the defaults are used: check them.")
+            message = _("The scene's {module} settings are damaged.")
+        raise InputError(" ".join([message.format(module=self._module_name), _("The defaults are used: check them.")]))
 
     def write(self, settings: Any) -> None:
         self.node.SetParameter(_SETTINGS, json.dumps({"version": self._version, **asdict(settings)}))

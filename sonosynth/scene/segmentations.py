@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 import slicer
 import vtk
+from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from sonosynth.anatomy.label_map import DRAWN_VOXEL_TAG, GENERATED_TAG
@@ -18,6 +19,7 @@ from sonosynth.editing.grids import lattice_over
 from sonosynth.editing.lesion_records import LESION_TAG
 from sonosynth.editing.pushing import PUSHED_TAG
 from sonosynth.errors import InputError
+from sonosynth.images.differences import edited_box
 from sonosynth.images.label_names import TERMINOLOGY_TAG
 from sonosynth.images.label_values import cropped_if_sparse
 from sonosynth.images.resampling import ras_grid, resample_nearest
@@ -81,7 +83,7 @@ class SegmentationMirror:
                 members = [segment for segment in segments if segment.layer == number]
                 self._layers[image] = image.GetMTime(), _copied(image, members)
         to_patient = node_to_patient(self.node, self.node)
-        layers = tuple(Volume(layer.array, to_patient @ layer.ijk_to_ras) for _, layer in self._layers.values())
+        layers = tuple(Volume(layer.array, to_patient @ layer.ijk_to_ras) for _time, layer in self._layers.values())
         return Segmentation(layers, tuple(segments))
 
     def write(self, segmentation: Segmentation) -> None:
@@ -89,6 +91,8 @@ class SegmentationMirror:
         target = self.node.GetSegmentation()
         had_surfaces = target.ContainsRepresentation(_SURFACE)
         known = {image: layer for image, (time, layer) in self._layers.items() if time == image.GetMTime()}
+        # Slicer drops every surface of a label map that changes in place.
+        patched = [] if had_surfaces else _patch_in_place(segmentation, known)
         images = self._images_for(segmentation, known)
         # Making surfaces is slow, so a segment whose shape is the same in its new label map keeps its own.
         reshaped = cache(lambda old, new: _changed_values(known.get(old), self._layers[new][1]))
@@ -108,16 +112,20 @@ class SegmentationMirror:
                     _fill_segment(added, segment, images[segment.layer])
                     following = target.GetNthSegmentID(index) if index < target.GetNumberOfSegments() else ""
                     target.AddSegment(added, segment.tags.get(ID_TAG, ""), following)
+            for segment in segmentation.segments:
+                if (images[segment.layer], segment.value) in patched and ID_TAG in segment.tags:
+                    target.InvokeEvent(target.RepresentationModified, segment.tags[ID_TAG])
             if had_surfaces and not self._has_all_surfaces():
                 target.CreateRepresentation(_SURFACE)
 
     def _labelmap(self, segment: Segment) -> Node:
         image = self.node.GetSegmentation().GetSegment(segment.tags[ID_TAG]).GetRepresentation(_LABELMAP)
         if image is None:
-            raise InputError(
-                f"The segmentation {self.node.GetName()!r} has surfaces but no voxels: "
+            message = _(
+                "The segmentation {name!r} has surfaces but no voxels: "
                 "create its binary labelmap under Representations in the Segmentations module."
             )
+            raise InputError(message.format(name=self.node.GetName()))
         return image
 
     def _has_all_surfaces(self) -> bool:
@@ -190,6 +198,27 @@ def _copied(image: Node, members: list[Segment]) -> Volume:
     if all(tissue_of(segment) in LESIONS for segment in members):  # a file pads each layer to the whole case
         layer = cropped_if_sparse(layer)
     return layer.with_array(layer.array.astype(np.int32 if layer.array.dtype.kind == "f" else layer.array.dtype))
+
+
+def _patch_in_place(segmentation: Segmentation, known: dict[Node, Volume]) -> list[tuple[Node, int]]:
+    """Write small edits into the label maps that they were made from, and into `known`. Returns what they reshaped."""
+    reshaped = []
+    for image, old in known.items():
+        if any(layer.array is old.array for layer in segmentation.layers):
+            continue
+        for layer in segmentation.layers:
+            box = edited_box(layer.array, old.array)
+            if box is not None and image.GetDimensions() == old.array.shape[::-1]:
+                view_voxels(image, old.ijk_to_ras).array[box] = layer.array[box]
+                image.GetPointData().GetScalars().Modified()
+                image.Modified()
+                reshaped += [
+                    (image, value)
+                    for value in _changed_values(old.crop(box), old.with_array(layer.array).crop(box)) or ()
+                ]
+                known[image] = old.with_array(layer.array)
+                break
+    return reshaped
 
 
 def _changed_values(old: Volume | None, new: Volume) -> set[int] | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import slicer
 import vtk
+from slicer.i18n import tr as _
 
 from sonosynth.errors import InputError
 
@@ -41,14 +42,16 @@ def to_world(transform: Node | None) -> np.ndarray:
     if transform is None:
         return np.eye(4)
     if not transform.IsTransformToWorldLinear():
-        raise InputError(
-            f"The transform {transform.GetName()!r}, or one above it, is not linear: "
+        message = _(
+            "The transform {name!r}, or one above it, is not linear: "
             "harden it in the Data module, or take the node out of it."
         )
+        raise InputError(message.format(name=transform.GetName()))
     matrix = vtk.vtkMatrix4x4()
     transform.GetMatrixTransformToWorld(matrix)
     if not abs(matrix.Determinant()) > 1e-9:
-        raise InputError(f"The transform {transform.GetName()!r} flattens space: reset it in the Transforms module.")
+        message = _("The transform {name!r} flattens space: reset it in the Transforms module.")
+        raise InputError(message.format(name=transform.GetName()))
     return _array(matrix)
 
 

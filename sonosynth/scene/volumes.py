@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from sonosynth.errors import InputError
+from sonosynth.images.outputs import SYNTHETIC_NOTE
 from sonosynth.images.volume import Volume
 from sonosynth.scene.transforms import Node, read_matrix, vtk_matrix
 
@@ -20,20 +22,32 @@ def view_voxels(image: Node, ijk_to_ras: np.ndarray) -> Volume:
 
 
 def view_ct(node: Node, node_to_patient: np.ndarray) -> Volume:
-    """The CT in a volume node, not copied."""
-    image = node.GetImageData()
+    return view_volume(node, node_to_patient, _("a CT"))
+
+
+def view_volume(node: Node, node_to_patient: np.ndarray, wanted: str) -> Volume:
+    """The voxels of a volume node, not copied. `wanted` says what to choose in place of an empty or flat one."""
+    image, words = node.GetImageData(), {"name": node.GetName(), "wanted": wanted}
     if image is None or image.GetPointData().GetScalars() is None:
-        raise InputError(f"The volume {node.GetName()!r} is empty: choose a CT.")
+        raise InputError(_("The volume {name!r} is empty: choose {wanted}.").format(**words))
     if image.GetNumberOfScalarComponents() != 1 or min(image.GetDimensions()) < 2:
-        raise InputError(f"The volume {node.GetName()!r} is a picture, not a 3D CT: choose a CT.")
+        raise InputError(_("The volume {name!r} is a picture, not a 3D volume: choose {wanted}.").format(**words))
     return view_voxels(image, node_to_patient @ read_matrix(node.GetIJKToRASMatrix))
+
+
+def add_volume_node(volume: Volume, name: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node:
+    node = slicer.mrmlScene.AddNewNodeByClass(class_name, slicer.mrmlScene.GenerateUniqueName(name))
+    write_volume_node(node, volume)
+    node.CreateDefaultDisplayNodes()
+    return node
 
 
 def write_volume_node(node: Node, volume: Volume) -> None:
     """Fill a volume node. Observers hear of it once, when voxels and place agree."""
+    array = volume.array.view(np.uint8) if volume.array.dtype == bool else volume.array
     with slicer.util.NodeModify(node):
         node.SetIJKToRASMatrix(vtk_matrix(volume.ijk_to_ras))
-        slicer.util.updateVolumeFromArray(node, volume.array)
+        slicer.util.updateVolumeFromArray(node, array)
 
 
 class LiveVolume:
@@ -66,3 +80,30 @@ def set_window(node: Node, low: float, high: float) -> None:
     node.CreateDefaultDisplayNodes()
     node.GetDisplayNode().AutoWindowLevelOff()
     node.GetDisplayNode().SetWindowLevelMinMax(low, high)
+
+
+def mark_synthetic(node: Node) -> None:
+    node.SetDescription(SYNTHETIC_NOTE)
+
+
+def is_synthetic(node: Node) -> bool:
+    return "SonoSynth" in (node.GetDescription() or "")
+
+
+def free_slice_views() -> list[Node]:
+    """The logics of the slice views that take new volumes: not the one that follows a live scan."""
+    logics = slicer.app.applicationLogic().GetSliceLogics() or ()
+    return [logic for logic in logics if logic.GetSliceCompositeNode().GetDoPropagateVolumeSelection()]
+
+
+def show_in_slice_views(
+    background: Node | None, foreground: Node | None = None, opacity: float = 0.5, *, fit_to: Node | None = None
+) -> None:
+    for logic in free_slice_views():
+        composite = logic.GetSliceCompositeNode()
+        with slicer.util.NodeModify(composite):
+            composite.SetBackgroundVolumeID(background and background.GetID())
+            composite.SetForegroundVolumeID(foreground and foreground.GetID())
+            composite.SetForegroundOpacity(opacity)
+        if fit_to is not None:
+            logic.FitSliceToVolume(fit_to, *logic.GetSliceNode().GetDimensions()[:2])

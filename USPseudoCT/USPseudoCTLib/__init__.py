@@ -1,0 +1,1 @@
+"""The USPseudoCT module: its scene logic and its panel."""
