@@ -82,13 +82,16 @@ class CompactRefiner(nn.Module):
                 [(1 - _LEAST_SLOPE) * shares[:, :1], (_MOST_SLOPE - _LEAST_SLOPE) * shares[:, 1:]], dim=1
             )
             bends = slopes.diff(dim=1, prepend=torch.zeros_like(slopes[:, :1]))[..., None, None, None].unbind(1)
-            curved = sum(bend * (levels - knot).relu() for bend, knot in zip(bends, _KNOTS, strict=True))
+            curved = torch.zeros_like(levels)
+            for bend, knot in zip(bends, _KNOTS, strict=True):
+                curved.addcmul_(bend, (levels - knot).relu_())
             by_depth, by_ray = functional.softplus(2 * self.look_to_shades(looks)).chunk(2, dim=1)
             down, across = (
                 (-weights @ _slopes_to_the_ends(size, levels.device)).exp()
                 for weights, size in zip((by_depth, by_ray), levels.shape[2:], strict=True)
             )
-            return curved * (_DEEPEST_SHADE + (1 - _DEEPEST_SHADE) * down[:, None, :, None] * across[:, None, None])
+            lit = (1 - _DEEPEST_SHADE) * down[:, None, :, None] * across[:, None, None]
+            return curved * lit.add_(_DEEPEST_SHADE)
 
     def _gains(self, activity: Tensor, brightness: Tensor, looks: Tensor) -> Tensor:
         """From 0 to 2 for each filter and cell, by the texture and brightness around it, its place and the look."""
