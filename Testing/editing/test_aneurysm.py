@@ -1,3 +1,6 @@
+import json
+import zlib
+from base64 import b64encode
 from dataclasses import replace
 
 import numpy as np
@@ -148,3 +151,23 @@ def test_the_matching_ct_changes_only_at_the_lesion(lesion, hu):
     matching, points = matching_ct(ct, edit.segmentation), points_of(edit.segmentation, edit.lesion.name)
     assert hu[0] < np.median(values_under(matching, points)) < hu[1]
     assert KDTree(points).query(ct.with_array(matching.array != ct.array).points_ras())[0].max() < 1e-3
+
+
+def test_a_record_that_lists_every_voxel_of_its_box_is_still_undone(slanted):
+    pushed = add_lesion(slanted, Aneurysm(), (0, 0, 0)).segmentation
+    (before,), after = slanted.layers, pushed.layers[0]
+    by_value = sorted(slanted.segments, key=lambda segment: segment.value)
+    places = np.searchsorted([0, *(segment.value for segment in by_value)], [before.array, after.array])
+    header = [
+        [
+            [(segment.name, segment.value) for segment in by_value],
+            before.array.shape,
+            before.ijk_to_ras.tolist(),
+            before.bounds_ras.tolist(),
+        ]
+    ]
+    record = json.dumps(header).encode() + b"\n" + (places * (before.array != after.array)).astype("<u2").tobytes()
+    dense = replace(
+        pushed.segments[-1], tags={**pushed.segments[-1].tags, PUSHED_TAG: b64encode(zlib.compress(record)).decode()}
+    )
+    assert same_voxels(remove_lesion(replace(pushed, segments=(*pushed.segments[:-1], dense)), NAME), slanted)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from images.grid_strategies import affines, seeds, shapes
 
+from sonosynth.images.differences import differing_box, edited_box, note_edit
 from sonosynth.images.resampling import aligned_view, axes_ras, ras_grid, resample_linear, resample_nearest
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume, bounding_box, grow_box, transform_points
@@ -76,3 +77,18 @@ def test_linear_resampling_is_exact_on_a_ramp(ijk_to_ras, shape):
     inside = ((kji > 0) & (kji < np.subtract(shape, 1))).all(axis=1)
     found = resample_linear(ramp, grid).array.ravel()
     np.testing.assert_allclose(found[inside], centres_ras(grid)[inside] @ [1, -2, 3], atol=1e-6)
+
+
+@given(shapes, seeds)
+def test_the_box_of_differences_is_the_same_with_and_without_a_note(shape, seed):
+    rng = np.random.default_rng(seed)
+    old = rng.integers(0, 3, shape)
+    box = tuple(slice(*sorted(rng.integers(0, size + 1, 2).tolist())) for size in shape)
+    new = old.copy()
+    new[box] = 1
+    places = np.argwhere(old != new)
+    expected = tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1)) if len(places) else None
+    assert differing_box(old, new) == expected
+    note_edit(new, old, box)
+    assert differing_box(old, new) == differing_box(new, old) == expected
+    assert edited_box(new, old.copy()) is None

@@ -38,9 +38,11 @@ def smoothing_mm(tissue: Tissue, voxel_mm: np.ndarray) -> np.ndarray:
     return np.maximum(0.6 * voxel_mm, 1.4)
 
 
-def labelled_shapes(labels: LabelMap, grid: Volume, tissues: Iterable[Tissue] = SEGMENT_TISSUES) -> dict[Tissue, Shape]:
+def labelled_shapes(
+    labels: LabelMap, grid: Volume, tissues: Iterable[Tissue] = SEGMENT_TISSUES, part: Volume | None = None
+) -> dict[Tissue, Shape]:
     shapes = (
-        shape_of_mask(tissue, labels.mask(tissue), grid, smoothing_mm(tissue, labels.drawn_voxel_mm))
+        shape_of_mask(tissue, labels.mask(tissue), grid, smoothing_mm(tissue, labels.drawn_voxel_mm), part=part)
         for tissue in tissues
         if tissue not in (*_PART_OF_THE_WALL, *LESIONS)
     )

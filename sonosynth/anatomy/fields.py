@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage, special
 
 from sonosynth.images.resampling import axes_ras
-from sonosynth.images.volume import Volume, transform_points
+from sonosynth.images.volume import Volume, span, transform_points
 
 _NOISE_PERIOD_CELLS = 48
 _BAND_ROWS = 48
@@ -131,12 +131,18 @@ def voxel_centres_ras(grid: Volume, flat_indices: np.ndarray) -> np.ndarray:
 def _along_each_axis(array: np.ndarray, weights: Sequence[np.ndarray]) -> np.ndarray:
     """Apply one matrix along each of k, j and i. BLAS does this several times faster than a separable filter."""
     along_k, along_j, along_i = (np.where(matrix > 1e-5, matrix, 0).astype(np.float32) for matrix in weights)
+    used_j, used_i = _used_columns(along_j), _used_columns(along_i)
+    array, along_j, along_i = array[:, used_j, used_i], along_j[:, used_j], along_i[:, used_i]
     result = np.empty((len(along_k), len(along_j), len(along_i)), np.float32)
     for start in range(0, len(along_k), _BAND_ROWS):  # in slabs: each needs few source slices and little memory
         rows = along_k[start : start + _BAND_ROWS]
-        used = np.flatnonzero(rows.any(axis=0))
-        source = slice(used[0], used[-1] + 1) if used.size else slice(0, 1)
+        source = _used_columns(rows)
         slab = array[source].astype(np.float32)
         slab = (rows[:, source] @ slab.reshape(len(slab), -1)).reshape(-1, *array.shape[1:])
         np.matmul(along_j @ slab, along_i.T, out=result[start : start + _BAND_ROWS])
     return result
+
+
+def _used_columns(matrix: np.ndarray) -> slice:
+    used = span(matrix.any(axis=0))
+    return used if used.stop else slice(0, 1)

@@ -12,6 +12,7 @@ from sonosynth.anatomy.label_map import LabelMap, flatten, flatten_onto, mask_of
 from sonosynth.anatomy.shapes import FAR_OUTSIDE, REACH_MM, Shape, block_around
 from sonosynth.anatomy.tissues import Tissue
 from sonosynth.anatomy.wall import Wall
+from sonosynth.images.differences import differing_box
 from sonosynth.images.resampling import ras_grid, resample_nearest
 from sonosynth.images.segmentation import Segmentation
 from sonosynth.images.volume import Volume, bounding_box
@@ -27,21 +28,21 @@ _WALL_TISSUES = {Tissue.BODY, Tissue.SKIN, Tissue.SUBCUTANEOUS_FAT}
 class LocalEdit:
     labels: LabelMap  # after the edit
     before: Volume  # the tissues of the changed block as they were
-    tissues: list[Tissue]  # those that gained or lost voxels
+    tissues: dict[Tissue, np.ndarray]  # those that gained or lost voxels, and the RAS box in which they did
     block: Volume  # the part of the anatomy's grid whose shapes change
     grid: Volume
 
     def redraw(self, organs: dict[Tissue, Shape]) -> dict[Tissue, Shape]:
-        nearby = block_around(self.block.bounds_ras, self.labels.tissues, _BLUR_REACH_MM)
-        fresh = labelled_shapes(LabelMap(nearby, nearby, self.labels.drawn_voxel_mm), self.grid, self.tissues)
         redrawn = dict(organs)
-        for tissue in self.tissues:
+        for tissue, changed_ras in self.tissues.items():
+            block = block_around(changed_ras, self.grid, 2 * REACH_MM)
+            nearby = block_around(block.bounds_ras, self.labels.tissues, _BLUR_REACH_MM)
+            fresh = labelled_shapes(LabelMap(nearby, nearby, self.labels.drawn_voxel_mm), self.grid, [tissue], block)
             old = [organs[tissue]] if tissue in organs else []
-            bounds_ras = union_bounds([self.block.bounds_ras, *(shape.depth.bounds_ras for shape in old)])
+            bounds_ras = union_bounds([block.bounds_ras, *(shape.depth.bounds_ras for shape in old)])
             extent = block_around(bounds_ras, self.grid, 0)
             depth = old[0].depth_on(extent) if old else np.full(extent.array.shape, FAR_OUTSIDE, np.int8)
-            patch = fresh[tissue].depth_on(self.block) if tissue in fresh else FAR_OUTSIDE
-            depth[extent.box_around(self.block.bounds_ras)] = patch
+            depth[extent.box_around(block.bounds_ras)] = fresh[tissue].depth_on(block) if fresh else FAR_OUTSIDE
             redrawn[tissue] = Shape(tissue, extent.with_array(depth))
         return redrawn
 
@@ -79,11 +80,9 @@ def find_local_edit(
     differs = was.array != now.array
     box = bounding_box(differs)
     if box is None:
-        return LocalEdit(edited, was, [], grid, grid)
+        return LocalEdit(edited, was, {}, grid, grid)
     changed = was.with_array(differs).crop(box)
-    tissues = [
-        Tissue(value) for value in np.union1d(was.array[box][changed.array], now.array[box][changed.array]) if value
-    ]
+    tissues = _changes_by_tissue(was.array[box], now.array[box], changed)
     low_ras, high_ras = changed.bounds_ras
     if (low_ras < grid.bounds_ras[0] - 2).any() or (high_ras > grid.bounds_ras[1] + 2).any():
         return None
@@ -93,6 +92,15 @@ def find_local_edit(
     if changed_mm3 > _LARGEST_MM3 and not _is_push(was.array[box], now.array[box], changed, wall):
         return None
     return LocalEdit(edited, was.crop(box), tissues, block_around(changed.bounds_ras, grid, 2 * REACH_MM), grid)
+
+
+def _changes_by_tissue(was: np.ndarray, now: np.ndarray, changed: Volume) -> dict[Tissue, np.ndarray]:
+    found: dict[Tissue, list[np.ndarray]] = {}
+    for side in (was, now):
+        for value, box in enumerate(ndimage.find_objects(side * changed.array), 1):
+            if box is not None:
+                found.setdefault(Tissue(value), []).append(changed.crop(box).bounds_ras)
+    return {tissue: union_bounds(boxes_ras) for tissue, boxes_ras in found.items()}
 
 
 def _is_push(was: np.ndarray, now: np.ndarray, changed: Volume, wall: Wall) -> bool:
@@ -114,12 +122,8 @@ def _changed_voxels_ras(old: Segmentation, new: Segmentation) -> np.ndarray | No
         was, now = old.layers[number], new.layers[number]
         if was.array.shape != now.array.shape or not np.array_equal(was.ijk_to_ras, now.ijk_to_ras):
             return None
-        if was.array is now.array:
-            continue
-        slices = [k for k, planes in enumerate(zip(was.array, now.array, strict=True)) if not np.array_equal(*planes)]
-        if slices:
-            slab = np.s_[slices[0] : slices[-1] + 1, 0 : now.array.shape[1], 0 : now.array.shape[2]]
-            boxes_ras.append(now.crop(slab).crop(bounding_box(was.array[slab] != now.array[slab]) or ()).bounds_ras)
+        if (box := differing_box(was.array, now.array)) is not None:
+            boxes_ras.append(now.crop(box).bounds_ras)
     return union_bounds(boxes_ras) if boxes_ras else None
 
 

@@ -23,6 +23,8 @@ STEPS_PER_MM = 16
 FAR_OUTSIDE = -int(REACH_MM * STEPS_PER_MM)
 
 _SHARE_LEVELS = 4096
+# Blurring a flat surface gives the normal distribution function of the depth, so its inverse gives the depth in sigmas.
+_DEPTH_OF_SHARE = special.ndtri(np.linspace(0, 1, _SHARE_LEVELS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,28 +54,34 @@ def block_around(bounds_ras: ArrayLike, grid: Volume, margin_mm: float = REACH_M
 
 
 def shape_of_mask(
-    tissue: Tissue, mask: Volume, grid: Volume, sigma_mm: ArrayLike, *, keep_volume: bool = False
+    tissue: Tissue,
+    mask: Volume,
+    grid: Volume,
+    sigma_mm: ArrayLike,
+    *,
+    keep_volume: bool = False,
+    part: Volume | None = None,
 ) -> Shape | None:
     """Smooth a mask whose axes follow RAS into a shape, or None if none of it lies on the grid.
 
     Smoothing shrinks what is small; `keep_volume` moves the surface back out until the volume is the mask's.
+    With `part`, a block of the grid, nothing beyond that is drawn.
     """
     box = bounding_box(mask.array)
     if box is None:
         return None
     mask = mask.crop(box)
-    block = block_around(mask.bounds_ras, grid)
+    block = block_around(mask.bounds_ras, part or grid)
     if not block.array.size:
         return None
     share = blur_onto(mask, block, sigma_mm, grid.bounds_ras).array
     levels = np.multiply(share, _SHARE_LEVELS - 1, out=share).astype(np.int16)
-    # Blurring a flat surface gives the normal distribution function of the depth, so its inverse gives the depth.
-    depths_mm = float(np.asarray(sigma_mm).mean()) * special.ndtri(np.linspace(0, 1, _SHARE_LEVELS))
+    depths_mm = float(np.asarray(sigma_mm).mean()) * _DEPTH_OF_SHARE
     depths_mm[-2:] = REACH_MM
     if keep_volume:
-        depths_mm += _growth_mm(depths_mm[levels], np.count_nonzero(mask.array) * mask.voxel_mm3)
+        depths_mm += _growth_mm(depths_mm.take(levels), np.count_nonzero(mask.array) * mask.voxel_mm3)
     steps = Shape.from_depth(tissue, block.with_array(depths_mm)).depth.array
-    return Shape(tissue, block.with_array(steps[levels]))
+    return Shape(tissue, block.with_array(steps.take(levels)))
 
 
 def _growth_mm(depth_mm: np.ndarray, volume_mm3: float) -> float:

@@ -15,6 +15,7 @@ from sonosynth.anatomy.tissues import Tissue
 from sonosynth.images.volume import Box, Volume, grow_box, relative_box
 
 _INNER, _OUTER, _DEPTH, _SLOPE, _CT_DETAIL = 0, 1, 2, slice(3, 6), 6
+_TISSUE = 6  # the plane that follows the slopes while painting
 _SLOPE_STEPS = SPACING_MM * STEPS_PER_MM  # a slope of 1, as the rise of the stored depth over one voxel
 _OUTER_BAND = int(3.5 * STEPS_PER_MM)
 _INNER_BAND = int(5.0 * STEPS_PER_MM)
@@ -58,7 +59,8 @@ class SurfaceMap:
         slices_per_slab = max(_SLAB_VOXELS // max(self.grid.array[box][:1].size, 1), 8)
         for start in range(box[0].start, box[0].stop, slices_per_slab):
             self._paint_slab(placed, (slice(start, min(start + slices_per_slab, box[0].stop)), *box[1:]))
-        self._paint_rim()
+        if any(side.start == 0 or side.stop == size for side, size in zip(box, self.grid.array.shape, strict=True)):
+            self._paint_rim()
 
     def to_voxels(self, points_ras: np.ndarray) -> np.ndarray:
         """Points (..., 3) in the coordinates that `sample` takes."""
@@ -93,17 +95,16 @@ class SurfaceMap:
         return np.where(records[..., _DEPTH] > 0, records[..., _INNER], records[..., _OUTER]).view(np.uint8)
 
     def _paint_slab(self, placed: list[tuple[Shape, Box]], slab: Box) -> None:
-        planes = np.zeros((6, *self.grid.array[slab].shape), np.int8)
+        planes = np.zeros((7, *self.grid.array[slab].shape), np.int8)
         planes[_DEPTH] = FAR_OUTSIDE
-        tissues = np.zeros(planes.shape[1:], np.int8)
         for shape, extent in placed:
             shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(slab, extent, strict=True))
             if all(side.start < side.stop for side in shared):
                 here = relative_box(shared, slab)
-                _paint_shape(shape, relative_box(shared, extent), planes[(slice(None), *here)], tissues[here])
-        self.tissues.array[slab] = tissues
+                _paint_shape(shape, relative_box(shared, extent), planes[(slice(None), *here)])
+        self.tissues.array[slab] = planes[_TISSUE]
         records = self._records[1:-1, 1:-1, 1:-1][slab]
-        for number, plane in enumerate(planes):
+        for number, plane in enumerate(planes[:_TISSUE]):
             records[..., number] = plane
 
     def _paint_rim(self) -> None:
@@ -117,15 +118,15 @@ class SurfaceMap:
                 records[rim, ..., _DEPTH] = FAR_OUTSIDE
 
 
-def _paint_shape(shape: Shape, part: Box, planes: np.ndarray, tissues: np.ndarray) -> None:
-    grown = grow_box(part, 1, shape.depth.array.shape)
-    padding = [(1 - a.start + b.start, 1 - b.stop + a.stop) for a, b in zip(part, grown, strict=True)]
-    padded = np.pad(shape.depth.array[grown], padding, mode="edge")
-    depth = padded[1:-1, 1:-1, 1:-1]
+def _paint_shape(shape: Shape, part: Box, target: np.ndarray) -> None:
+    # Contiguous, as the rows of a small block are too short for numpy to be quick on each.
+    depth = np.ascontiguousarray(shape.depth.array[part])
+    if depth.max() <= -_OUTER_BAND:
+        return
+    planes = np.ascontiguousarray(target)
+    tissues = planes[_TISSUE]
     # A voxel takes this surface if it lies inside it, or nearer to it than to the one it holds.
     takes = (depth > -np.minimum(np.abs(planes[_DEPTH]) + _SEAM, _OUTER_BAND)).view(np.int8)
-    if not takes.any():
-        return
     # Arithmetic on whole int8 blocks is several times faster than masked assignment.
     touching = ((planes[_DEPTH] <= 0) & (planes[_DEPTH] + _SEAM > -depth)).view(np.int8)
     planes[_OUTER] += takes * (tissues + touching * (planes[_INNER] - tissues) - planes[_OUTER])
@@ -133,7 +134,11 @@ def _paint_shape(shape: Shape, part: Box, planes: np.ndarray, tissues: np.ndarra
     planes[_DEPTH] += takes * (depth - planes[_DEPTH])
     tissues += (depth > 0).view(np.int8) * (np.int8(shape.tissue) - tissues)
     near = (depth < _INNER_BAND).view(np.int8)
-    halved = padded >> 1
+    grown = grow_box(part, 1, shape.depth.array.shape)
+    padding = [(1 - a.start + b.start, 1 - b.stop + a.stop) for a, b in zip(part, grown, strict=True)]
+    halved = shape.depth.array[grown] >> 1
+    if any(map(any, padding)):
+        halved = np.pad(halved, padding, mode="edge")
     rises = (
         halved[1:-1, 1:-1, 2:] - halved[1:-1, 1:-1, :-2],
         halved[1:-1, 2:, 1:-1] - halved[1:-1, :-2, 1:-1],
@@ -141,3 +146,4 @@ def _paint_shape(shape: Shape, part: Box, planes: np.ndarray, tissues: np.ndarra
     )
     for plane, rise in zip(planes[_SLOPE], rises, strict=True):
         plane += takes * (rise * near - plane)
+    target[:] = planes

@@ -194,11 +194,13 @@ def _clear_of_spine(sac: Sac, old_mm: float, seed: int) -> Sac:
         # With no spine in the labels, the back wall stays where it is.
         offsets = list((sac.radius_mm - old_mm) * (np.linspace(0.5, 1, 6) if len(located[0]) else np.ones(1)))
         preferred_deg = 0.0
+    distance, _, widest = replace(sac, radius_mm=sac.radius_mm + max(np.abs(offsets)) + 0.01).radii_mm(*located)
+    within_reach = [part[distance < widest] for part in located]
     best, fewest = sac, np.inf
     for offset_mm in offsets:
         for angle in np.radians(preferred_deg + np.array([0, 15, -15, 30, -30, 45, -45, 60, -60])):
             candidate = replace(sac, offset_mm=offset_mm * (np.cos(angle) * forwards + np.sin(angle) * leftwards))
-            distance, old, new = candidate.radii_mm(*located)
+            distance, old, new = candidate.radii_mm(*within_reach)
             eaten = float(np.count_nonzero((distance < new) & (new > old + 0.5)))
             if not eaten:
                 return candidate

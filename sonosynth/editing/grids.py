@@ -13,6 +13,7 @@ from sonosynth.anatomy.fields import interpolate_onto
 from sonosynth.anatomy.label_map import union_bounds
 from sonosynth.anatomy.naming import tissue_of
 from sonosynth.anatomy.tissues import Tissue
+from sonosynth.images.differences import note_edit
 from sonosynth.images.resampling import aligned_view, ras_grid, resample_nearest
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume, bounding_box, transform_points
@@ -110,18 +111,33 @@ def pasted(layer: Volume, part: Volume, *, copy: bool = True) -> Volume:
     """
     ends = [np.zeros(3, int), np.array(layer.array.shape)]
     if (filled := cropped_to_content(part)) is not None:
-        start = np.rint(transform_points(layer.ras_to_ijk, filled.ijk_to_ras[:3, 3])).astype(int)[::-1]
+        start = _start_in(layer, filled)
         ends += [start, start + filled.array.shape]
     first, last = np.min(ends, axis=0), np.max(ends, axis=0)
     ijk_to_ras = layer.ijk_to_ras.copy()
     ijk_to_ras[:3, 3] = transform_points(layer.ijk_to_ras, first[::-1])
     padding = np.column_stack([-first, last - layer.array.shape])
     grown = Volume(np.pad(layer.array, padding) if copy or padding.any() else layer.array, ijk_to_ras)
-    start = np.rint(transform_points(grown.ras_to_ijk, part.ijk_to_ras[:3, 3])).astype(int)[::-1]
+    start = _start_in(grown, part)
     low, high = np.clip([start, start + part.array.shape], 0, grown.array.shape)
     if (low < high).all():
         grown.array[tuple(map(slice, low, high))] = part.array[tuple(map(slice, low - start, high - start))]
     return grown
+
+
+def edited(layer: Volume, part: Volume) -> Volume:
+    """`pasted`, for a layer that is final: what follows the edit then need not search the whole for it."""
+    result = pasted(layer, part)
+    if result.array.shape == layer.array.shape:
+        start = _start_in(layer, part)
+        low, high = np.clip([start, start + part.array.shape], 0, layer.array.shape).tolist()
+        note_edit(result.array, layer.array, tuple(map(slice, low, high)))
+    return result
+
+
+def _start_in(layer: Volume, part: Volume) -> np.ndarray:
+    """The k, j, i at which a block of the layer's lattice starts."""
+    return np.rint(transform_points(layer.ras_to_ijk, part.ijk_to_ras[:3, 3])).astype(int)[::-1]
 
 
 def cropped_to_content(volume: Volume) -> Volume | None:

@@ -48,7 +48,8 @@ def measure_lesion(segmentation: Segmentation, lesion: Lesion | str) -> LesionSi
     painted = is_painted(lesion, masks)
     blocks = np.ones(3, int) if painted else _voxels_per_drawn_voxel(lesion.segments[0], masks[0])
     rim = np.concatenate([_rim_ras(mask, blocks) for mask in masks])
-    centre_ras = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()]
+    offsets = points - np.einsum("ij->j", points) / len(points)  # einsum is several times faster on rows of three
+    centre_ras = points[np.einsum("ij,ij->i", offsets, offsets).argmin()]
     chord = longest_chord(rim)
     diameter_mm = length_mm = float(np.linalg.norm(chord))
     voxel_mm = masks[0].spacing_mm * blocks
@@ -102,5 +103,12 @@ def _across_and_along(line: CentreLine, rim_ras: np.ndarray, section_mm: float) 
     """The widest section across the line, and the length along it."""
     arc_mm, across_mm = line.locate(rim_ras)
     sections = np.floor(arc_mm / section_mm)
-    widest_mm = max(np.linalg.norm(longest_chord(across_mm[sections == each])) for each in np.unique(sections))
-    return float(widest_mm), float(np.ptp(arc_mm))
+    order = sections.argsort(kind="stable")
+    rings = np.split(across_mm[order], np.flatnonzero(np.diff(sections[order])) + 1)
+    # No chord is longer than twice the ring's reach from its middle, which rules out most rings.
+    bounds_mm = [2 * np.sqrt(np.square(ring - ring.mean(axis=0)).sum(axis=1).max()) for ring in rings]
+    widest_mm = 0.0
+    for number in np.argsort(bounds_mm)[::-1]:
+        if bounds_mm[number] > widest_mm:
+            widest_mm = max(widest_mm, float(np.linalg.norm(longest_chord(rings[number]))))
+    return widest_mm, float(np.ptp(arc_mm))

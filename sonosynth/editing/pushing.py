@@ -12,7 +12,7 @@ import numpy as np
 
 from sonosynth.anatomy.naming import tissue_of
 from sonosynth.anatomy.tissues import Tissue
-from sonosynth.editing.grids import is_one_of, lattice_over, pasted, segments_of
+from sonosynth.editing.grids import edited, is_one_of, lattice_over, segments_of
 from sonosynth.editing.skeleton import SKELETON
 from sonosynth.editing.warping import Displacement, moved_labels
 from sonosynth.errors import InputError
@@ -29,12 +29,19 @@ _LARGEST_RECORD_BYTES = 400_000_000
 
 @dataclass(frozen=True, eq=False)
 class _Change:
-    """One layer's changed voxels, as places in `segments` counted from 1; both are 0 where nothing changed."""
+    """One layer's changed voxels, and their places in `segments` before and after (2 x n), counted from 1."""
 
     segments: list[tuple[str, int]]
-    before: Volume
-    after: Volume
+    where: Volume
+    places: np.ndarray
     extent_ras: list[list[float]]  # the layer's corner voxels, before it grew to hold what was pushed out of it
+
+    def sides(self) -> list[Volume]:
+        """The places before and after as volumes, which are 0 where nothing changed."""
+        sides = np.zeros((2, *self.where.array.shape), np.uint16)
+        for side, places in zip(sides, self.places, strict=True):
+            side[self.where.array] = places
+        return [self.where.with_array(side) for side in sides]
 
 
 def push_aside(segmentation: Segmentation, push: Displacement, sac: Volume) -> tuple[Segmentation, str]:
@@ -49,23 +56,25 @@ def push_aside(segmentation: Segmentation, push: Displacement, sac: Volume) -> t
             continue
         box = part.box_around(sac.bounds_ras)
         if (block := part.crop(box)).array.size:
-            block.array[(resample_nearest(sac, block).array > 0) & ~is_one_of(block.array, fixed + outlines)] = 0
+            in_sac = resample_nearest(sac, block).array > 0
+            block.array[in_sac] *= is_one_of(block.array[in_sac], fixed + outlines)
         old = resample_nearest(layer, part).array
         differs = old != part.array
         if (changed := bounding_box(differs)) is None:
             continue
         part = part.crop(changed)
-        layers[number] = pasted(layer, part)
-        values = np.stack([old[changed], part.array]) * differs[changed]
-        present = np.unique(values[:, differs[changed]])
+        layers[number] = edited(layer, part)
+        where = part.with_array(differs[changed])
+        values = np.stack([old[changed][where.array], part.array[where.array]])
+        present = np.flatnonzero(np.bincount(values.ravel())).tolist()
         members = [segment for segment in segmentation.segments if segment.layer == number and segment.value in present]
-        places = np.zeros(int(present[-1]) + 1, "<u2")
+        places = np.zeros(present[-1] + 1, "<u2")
         places[[segment.value for segment in members]] = np.arange(len(members)) + 1
-        before, after = map(part.with_array, places[values])
         extent_ras = transform_points(
             layer.ijk_to_ras, np.outer([0, 1], np.subtract(layer.array.shape[::-1], 1))
         ).tolist()
-        changes.append(_Change([(segment.name, segment.value) for segment in members], before, after, extent_ras))
+        named = [(segment.name, segment.value) for segment in members]
+        changes.append(_Change(named, where, places.take(values), extent_ras))
     return replace(segmentation, layers=tuple(layers)), _to_text(changes)
 
 
@@ -78,12 +87,10 @@ def pull_back(segmentation: Segmentation, aneurysm: Segment) -> Segmentation:
         for number in {segment.layer for segment in found if segment is not None}:
             layer = layers[number]
             values = [segment.value if segment and segment.layer == number else 0 for segment in (None, *found)]
-            part = resample_nearest(layer, lattice_over(layer, change.before.bounds_ras))
-            before, after = (
-                np.take(values, resample_nearest(side, part).array) for side in (change.before, change.after)
-            )
+            part = resample_nearest(layer, lattice_over(layer, change.where.bounds_ras))
+            before, after = (np.take(values, resample_nearest(side, part).array) for side in change.sides())
             np.copyto(part.array, before, casting="unsafe", where=(before != after) & (part.array == after))
-            layers[number] = _shrunk(pasted(layer, part), change.extent_ras)
+            layers[number] = _shrunk(edited(layer, part), change.extent_ras)
     return replace(segmentation, layers=tuple(layers))
 
 
@@ -112,11 +119,11 @@ def _present(segmentation: Segmentation, name: str, value: int) -> Segment | Non
 
 def _to_text(changes: list[_Change]) -> str:
     header = [
-        [change.segments, change.before.array.shape, change.before.ijk_to_ras.tolist(), change.extent_ras]
+        [change.segments, change.where.array.shape, change.where.ijk_to_ras.tolist(), change.extent_ras, "sparse"]
         for change in changes
     ]
-    voxels = b"".join(side.array.tobytes() for change in changes for side in (change.before, change.after))
-    return base64.b64encode(zlib.compress(json.dumps(header).encode() + b"\n" + voxels, 3)).decode()
+    voxels = b"".join(np.packbits(change.where.array).tobytes() + change.places.tobytes() for change in changes)
+    return base64.b64encode(zlib.compress(json.dumps(header).encode() + b"\n" + voxels, 1)).decode()
 
 
 def _from_tag(aneurysm: Segment) -> list[_Change]:
@@ -125,11 +132,17 @@ def _from_tag(aneurysm: Segment) -> list[_Change]:
         record = zlib.decompressobj().decompress(base64.b64decode(aneurysm.tags[PUSHED_TAG]), _LARGEST_RECORD_BYTES)
         header, _, voxels = record.partition(b"\n")
         offset = 0
-        for segments, shape, matrix, extent_ras in json.loads(header):
-            sides = np.frombuffer(voxels, "<u2", 2 * math.prod(shape), offset).reshape(2, *shape)
-            offset += sides.nbytes
-            before, after = (Volume(side, np.reshape(matrix, (4, 4))) for side in sides)
-            changes.append(_Change(segments, before, after, extent_ras))
+        for segments, shape, matrix, extent_ras, *is_sparse in json.loads(header):
+            size = listed = math.prod(shape)
+            where = np.broadcast_to(True, size)
+            if is_sparse:  # a bit for each voxel of the box says whether it is listed
+                bits = np.frombuffer(voxels, np.uint8, (size + 7) // 8, offset)
+                where = np.unpackbits(bits, count=size).view(bool)
+                listed, offset = int(np.count_nonzero(where)), offset + bits.size
+            places = np.frombuffer(voxels, "<u2", 2 * listed, offset).reshape(2, -1)
+            offset += places.nbytes
+            changed = Volume(where.reshape(shape), np.reshape(matrix, (4, 4)))
+            changes.append(_Change(segments, changed, places, extent_ras))
     except (ValueError, TypeError, zlib.error) as error:
         raise InputError(
             f"The {PUSHED_TAG} tag of segment {aneurysm.name!r} is damaged: delete the segment."

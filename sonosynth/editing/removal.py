@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from sonosynth.anatomy.label_map import organ_segments
 from sonosynth.anatomy.tissues import Tissue
-from sonosynth.editing.grids import is_one_of, lattice_over, pasted, segment_mask, segments_of, widened
+from sonosynth.editing.grids import edited, is_one_of, lattice_over, segment_mask, segments_of, widened
 from sonosynth.images.resampling import resample_nearest
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume
@@ -53,6 +53,6 @@ def heal_organ(segmentation: Segmentation, lesion: Volume, tissue: Tissue | None
             hole = inside & (part.array == 0) & ~segment_mask(segmentation, others, part)
             if hole.any() and sum(counts.values()) >= _LEAST_SHARE_OF_RIM * len(rim):
                 part.array[hole] = max(counts, key=counts.__getitem__)
-                layers = (*segmentation.layers[:number], pasted(layer, part), *segmentation.layers[number + 1 :])
+                layers = (*segmentation.layers[:number], edited(layer, part), *segmentation.layers[number + 1 :])
                 return replace(segmentation, layers=layers)
     return segmentation

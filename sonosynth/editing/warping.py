@@ -14,6 +14,7 @@ from sonosynth.images.resampling import aligned_view, axes_ras, resample_nearest
 from sonosynth.images.volume import Box, Volume, bounding_box, grow_box, span
 
 _NEGLIGIBLE_VOXELS = 0.02
+_ROUNDED_AWAY_VOXELS = 0.499
 _OBLIQUE_NODE_MM = 3.1
 _PART_VOXELS = 40_000
 
@@ -101,15 +102,19 @@ def moved_labels(layer: Volume, displacement: Displacement, fixed: Collection[in
     box = source.box_around(bounds_ras)
     moved = source.array.copy()
     rows, columns = moved.shape[1:]
-    for part, steps in _steps_by_slab(source, box, displacement):
-        along_i, along_j, along_k = np.rint(steps, out=steps).astype(np.int32)
-        k, j, i = np.ogrid[part]
-        index = (along_k * rows + along_j) * columns + along_i + (k * rows + j) * columns
-        index += i
+    # float32 holds a step between voxels exactly up to 2**24, and numpy is quickest with it.
+    exact = np.float32 if (displacement.longest_mm / source.spacing_mm.min() + 2) * rows * columns < 2**24 else float
+    strides = np.array([1, columns, rows * columns], exact)
+    in_slice = np.arange(rows * columns).reshape(rows, columns)
+    is_free = ~is_one_of(np.arange(max(fixed, default=0) + 2), fixed)
+    for part, steps in _steps_by_slab(source, box, displacement, _ROUNDED_AWAY_VOXELS):
+        index = (strides @ np.rint(steps, out=steps).reshape(3, -1)).astype(np.intp).reshape(steps.shape[1:])
+        index += in_slice[part[1:]]
+        index += rows * columns * np.arange(part[0].start, part[0].stop)[:, None, None]
         new, old = source.array.take(index, mode="clip"), moved[part]
         differs = new != old
         before, after = old[differs], new[differs]
-        old[differs] = np.where(is_one_of(before, fixed) | is_one_of(after, fixed), before, after)
+        old[differs] = np.where(is_free.take(before, mode="clip") & is_free.take(after, mode="clip"), after, before)
     return source.with_array(moved).crop(box)
 
 
@@ -118,7 +123,7 @@ def moved_ct(ct: Volume, displacement: Displacement, fixed: np.ndarray | None = 
     if displacement.moving_ras is None:
         return ct
     moved, flat = ct.array.copy(), ct.array.ravel()
-    for part, steps in _steps_by_slab(ct, ct.box_around(displacement.moving_ras), displacement):
+    for part, steps in _steps_by_slab(ct, ct.box_around(displacement.moving_ras), displacement, _NEGLIGIBLE_VOXELS):
         for along, indices in zip(steps, np.ogrid[part][::-1], strict=True):
             along += indices.astype(np.float32)
         hu = Cells(steps.reshape(3, -1), moved.shape).interpolate(flat).reshape(steps.shape[1:])
@@ -128,8 +133,10 @@ def moved_ct(ct: Volume, displacement: Displacement, fixed: np.ndarray | None = 
     return ct.with_array(moved)
 
 
-def _steps_by_slab(volume: Volume, box: Box, displacement: Displacement) -> Iterator[tuple[Box, np.ndarray]]:
-    """The parts of a box in which something moves, each with its displacement (3, k, j, i) in voxels.
+def _steps_by_slab(
+    volume: Volume, box: Box, displacement: Displacement, least_voxels: float
+) -> Iterator[tuple[Box, np.ndarray]]:
+    """The parts of a box in which something moves by `least_voxels`, each with its steps (3, k, j, i) in voxels.
 
     A part is small enough to stay in the processor's cache, and needs only three small matrix products.
     """
@@ -139,7 +146,7 @@ def _steps_by_slab(volume: Volume, box: Box, displacement: Displacement) -> Iter
     nodes, steps = _nodes_along(block, displacement)
     positions = axes_ras(Volume(nodes.array, block.ras_to_ijk @ nodes.ijk_to_ras))
     along_k, along_j, along_i = map(linear_weights, positions, map(np.arange, block.array.shape))
-    moving = np.abs(steps).max(axis=0) > _NEGLIGIBLE_VOXELS
+    moving = np.abs(steps).max(axis=0) > least_voxels
     slices = max(_PART_VOXELS // block.array[0].size, 1)
     for k in range(0, len(along_k), slices):
         used = span(along_k[k : k + slices].any(axis=0))
@@ -148,8 +155,10 @@ def _steps_by_slab(volume: Volume, box: Box, displacement: Displacement) -> Iter
         j, i = span(along_j[:, rows].any(axis=1)), span(along_i[:, columns].any(axis=1))
         if j.stop == 0 or i.stop == 0:
             continue
-        coarse = np.tensordot(along_k[k : k + slices, used], steps[:, used, rows, columns], (1, 1)).swapaxes(0, 1)
-        half_fine = np.ascontiguousarray(coarse) @ along_i[i, columns].T
+        rows, columns = span(along_j[j].any(axis=0)), span(along_i[i].any(axis=0))  # with their still neighbours
+        near = steps[:, used, rows, columns]
+        coarse = (along_k[k : k + slices, used] @ near.reshape(*near.shape[:2], -1)).reshape(3, -1, *near.shape[2:])
+        half_fine = coarse @ along_i[i, columns].T
         height = max(_PART_VOXELS // (coarse.shape[1] * (i.stop - i.start)), 1)
         for top in range(j.start, j.stop, height):
             fine = along_j[top : min(top + height, j.stop), rows] @ half_fine

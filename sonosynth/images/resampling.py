@@ -41,6 +41,8 @@ def ras_spacing_mm(volume: Volume) -> np.ndarray:
 def aligned_view(volume: Volume, grid: Volume) -> Volume | None:
     """The same voxels with axes reordered and flipped to follow the grid's, or None if they are oblique to it."""
     steps = (grid.ras_to_ijk @ volume.ijk_to_ras)[:3, :3]
+    if np.count_nonzero(steps) == 3 and steps.diagonal().min() > 0:
+        return volume
     order = np.abs(steps).argmax(axis=1)
     straight = np.zeros((3, 3))
     straight[range(3), order] = steps[range(3), order]
@@ -71,9 +73,10 @@ def resample_nearest(volume: Volume, grid: Volume, outside: float = 0) -> Volume
             return grid.with_array(array)
         targets.append(slice(start, stop))
         sources.append(index[start:stop])
-    picked = view.array[tuple(_covering_slice(index) for index in sources)]
+    steps = list(map(_even_step, sources))
+    picked = view.array[tuple(slice(index[0], index[-1] + 1, step) for index, step in zip(sources, steps, strict=True))]
     for axis, index in enumerate(sources):
-        if not _evenly_spaced(index):
+        if steps[axis] is None:
             picked = picked[(slice(None),) * axis + (index - index[0],)]
     array[tuple(targets)] = picked
     return grid.with_array(array)
@@ -84,12 +87,10 @@ def resample_linear(volume: Volume, grid: Volume, outside: float = 0) -> Volume:
     return _resample_oblique(volume, grid, 1, outside)
 
 
-def _evenly_spaced(index: np.ndarray) -> bool:
-    return len(index) == 1 or bool(index[1] > index[0] and not np.diff(index, 2).any())
-
-
-def _covering_slice(index: np.ndarray) -> slice:
-    return slice(index[0], index[-1] + 1, index[1] - index[0] if len(index) > 1 and _evenly_spaced(index) else 1)
+def _even_step(index: np.ndarray) -> int | None:
+    """The step of a slice that gives the same indices, if one does."""
+    steps = set((index[1:] - index[:-1]).tolist()) or {1}
+    return (steps.pop() or None) if len(steps) == 1 else None
 
 
 def _resample_oblique(volume: Volume, grid: Volume, order: int, outside: float) -> Volume:

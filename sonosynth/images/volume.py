@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,14 +19,11 @@ def transform_points(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
 
 def bounding_box(mask: np.ndarray) -> Box | None:
     """The smallest box around the non-zero voxels, or None if there are none."""
-    box: list[slice] = []
-    for axis in range(3):
-        others = tuple(other for other in range(3) if other != axis)
-        filled = np.flatnonzero(mask[tuple(box)].any(axis=others))
-        if not filled.size:
-            return None
-        box.append(slice(int(filled[0]), int(filled[-1]) + 1))
-    return tuple(box)
+    slices = span(mask.any(axis=(1, 2)))
+    if not slices.stop:
+        return None
+    shadow = np.asarray(mask[slices].any(axis=0))
+    return slices, span(shadow.any(axis=1)), span(shadow.any(axis=0))
 
 
 def span(marked: np.ndarray | np.bool_) -> slice:
@@ -72,9 +69,7 @@ class Volume:
     @property
     def bounds_ras(self) -> np.ndarray:
         """Lowest and highest R, A, S (2x3) that the voxels cover, out to their faces."""
-        corners_ijk = list(product(*((-0.5, size - 0.5) for size in self.array.shape[::-1])))
-        corners_ras = transform_points(self.ijk_to_ras, corners_ijk)
-        return np.array([corners_ras.min(axis=0), corners_ras.max(axis=0)])
+        return np.array(_carried_box(self.ijk_to_ras, [-0.5] * 3, [size - 0.5 for size in self.array.shape[::-1]]))
 
     def with_array(self, array: np.ndarray) -> Volume:
         return Volume(array, self.ijk_to_ras)
@@ -87,11 +82,23 @@ class Volume:
 
     def box_around(self, bounds_ras: ArrayLike) -> Box:
         """The voxels that an RAS box (2x3) touches. The slices are empty where it misses the volume."""
-        corners_kji = transform_points(self.ras_to_ijk, list(product(*np.transpose(bounds_ras))))[:, ::-1]
-        starts = np.clip(np.floor(corners_kji.min(axis=0) + 0.5001), 0, self.array.shape).astype(int)
-        stops = np.clip(np.ceil(corners_kji.max(axis=0) + 0.4999), starts, self.array.shape).astype(int)
-        return tuple(slice(start, stop) for start, stop in zip(starts.tolist(), stops.tolist(), strict=True))
+        lows, highs = _carried_box(self.ras_to_ijk, *np.asarray(bounds_ras).tolist())
+        box = []
+        for low, high, size in zip(lows[::-1], highs[::-1], self.array.shape, strict=True):
+            start = math.floor(min(max(low + 0.5001, 0), size))
+            box.append(slice(start, math.ceil(min(max(high + 0.4999, start), size))))
+        return tuple(box)
 
     def points_ras(self) -> np.ndarray:
         """Centres (n x 3) of the non-zero voxels."""
         return transform_points(self.ijk_to_ras, np.argwhere(self.array)[:, ::-1])
+
+
+def _carried_box(matrix: np.ndarray, low: list[float], high: list[float]) -> tuple[list[float], list[float]]:
+    """The ends of the box around a transformed box. In plain numbers, as an edit asks for hundreds of these."""
+    lows, highs = [], []
+    for *steps, shift in matrix[:3].tolist():
+        ends = [(step * first, step * last) for step, first, last in zip(steps, low, high, strict=True)]
+        lows.append(sum(map(min, ends)) + shift)
+        highs.append(sum(map(max, ends)) + shift)
+    return lows, highs
