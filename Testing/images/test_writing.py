@@ -4,12 +4,10 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-import slicer
-import vtk
 from hypothesis import given
 from images.grid_strategies import affines, seeds
+from images.layered_case import SEGMENTS, assert_same_place, layered_case
 from PIL import Image
-from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from sonosynth.images.label_reading import read_segmentation
 from sonosynth.images.outputs import SYNTHETIC_NOTE, atomic_path, refuse_replacing
@@ -17,25 +15,10 @@ from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume
 from sonosynth.images.writing import write_clip, write_picture, write_segmentation, write_volume
 
-SEGMENTS = (
-    Segment("Liver: côté 肝", 5, 0, (0.5, 0.25, 1.0), {"SonoSynth.Lesion": '{"path": "a\\nb"}', "Empty": ""}),
-    Segment("back\\slash:=\nkidney", 2, 0, (1.0, 0.0, 0.0)),
-    Segment("tumor", 300, 1, (0.0, 1.0, 0.0)),
-)
-
 
 @pytest.fixture
-def layered(a_label_map):
-    """A lesion at half the voxel size, reaching past the organs' grid."""
-    to_coarse = np.diag([0.5, 0.5, 0.5, 1])
-    to_coarse[:3, 3] = -1.25, 2.25, 3.75
-    lesion = Volume(np.full((2, 3, 8), 300, np.uint16), a_label_map.ijk_to_ras @ to_coarse)
-    return Segmentation((a_label_map, lesion), SEGMENTS)
-
-
-def assert_same_place(found, expected):
-    np.testing.assert_allclose(found.points_ras().mean(axis=0), expected.points_ras().mean(axis=0), atol=1e-3)
-    assert found.array.sum() * found.voxel_mm3 == pytest.approx(expected.array.sum() * expected.voxel_mm3, rel=1e-4)
+def layered():
+    return layered_case()
 
 
 def test_layers_go_to_the_finest_grid_and_keep_their_place(tmp_path, layered):
@@ -57,37 +40,6 @@ def test_cropped_layers_on_any_grid_survive(tmp_path_factory, ijk_to_ras, seed):
     for found, expected in zip(read_segmentation(path).layers, (whole, lesion), strict=True):
         np.testing.assert_array_equal(found.array, expected.array)
         np.testing.assert_allclose(found.ijk_to_ras, expected.ijk_to_ras, atol=1e-9)
-
-
-def mask_in_slicer(node, segment_id):
-    image, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
-    node.GetBinaryLabelmapRepresentation(segment_id, image)
-    image.GetImageToWorldMatrix(matrix)
-    ijk_to_ras = np.reshape(matrix.GetData(), (4, 4))
-    ijk_to_ras[:, 3] = ijk_to_ras @ [*image.GetExtent()[::2], 1]
-    return Volume(vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1]) > 0, ijk_to_ras)
-
-
-@pytest.mark.parametrize("layer_count", [1, 2])
-def test_slicer_loads_our_segmentation_and_we_load_its(tmp_path, layered, layer_count):
-    written = Segmentation(layered.layers[:layer_count], SEGMENTS[: layer_count + 1])
-    write_segmentation(written, tmp_path / "ours.seg.nrrd")
-    scene = slicer.vtkMRMLScene()
-    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-    storage = scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
-    storage.SetFileName(str(tmp_path / "ours.seg.nrrd"))
-    assert storage.ReadData(node)
-    for segment_id, segment in zip(node.GetSegmentation().GetSegmentIDs(), written.segments, strict=True):
-        loaded = node.GetSegmentation().GetSegment(segment_id)
-        assert (loaded.GetName(), loaded.GetColor()) == (segment.name, segment.color)
-        assert_same_place(mask_in_slicer(node, segment_id), written.mask(segment))
-    storage.SetFileName(str(tmp_path / "theirs.seg.nrrd"))
-    assert storage.WriteData(node)
-    found = read_segmentation(tmp_path / "theirs.seg.nrrd")
-    for again, segment in zip(found.segments, written.segments, strict=True):
-        assert again.name == segment.name
-        assert segment.tags.items() <= again.tags.items()
-        assert_same_place(found.mask(again), written.mask(segment))
 
 
 @pytest.mark.parametrize("ending", [".nii", ".nii.gz", ".nrrd", ".1.NRRD"])
