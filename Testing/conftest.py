@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,9 @@ from sonosynth.anatomy.phantom import make_phantom
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# slicer-core has no build past Python 3.13, so scripts/test.sh runs these in a second environment.
+collect_ignore_glob = [] if find_spec("slicer") else ["host", "scene", "US*", "test_cmake.py"]
 
 # MONAI, timm and torch's optimisers load Triton, which crashes a process only if that has rendered with OpenGL first.
 with suppress(ImportError):
