@@ -95,6 +95,25 @@ def test_a_deleted_output_is_made_again_but_a_user_s_file_is_never_lost(finished
     assert contents("out/b") == contents(first_run / "b")
 
 
+def test_an_edited_output_is_noted_and_kept_even_if_its_size_is_the_same(finished, capsys):
+    poses = Path("out/b/simulate/poses.csv")
+    poses.write_bytes(edited := poses.read_bytes().replace(b"0000.png", b"mine.png"))
+    assert main(["batch", finished]) == 0
+    assert "poses.csv has changed" in results()["b"]["warnings"]
+    Path("cases.csv").write_text("case,labels,gain\n=a,a.seg.nrrd,\nb,b.seg.nrrd,3\n")
+    assert main(["batch", finished]) == 2
+    assert "earlier run's output" in states(capsys)["b"]
+    assert poses.read_bytes() == edited
+
+
+def test_a_changed_setting_is_redone(finished, first_run, capsys):
+    Path("cases.csv").write_text("case,labels,gain\n=a,a.seg.nrrd,\nb,b.seg.nrrd,9\n")
+    assert main(["batch", finished]) == 0
+    assert states(capsys) == {"=a": "up to date", "b": "done"}
+    before, after = (np.mean(Image.open(Path(each, "b/simulate/images/0000.png"))) for each in (first_run, "out"))
+    assert after > 1.1 * before
+
+
 @pytest.mark.usefixtures("project")
 def test_a_crashed_case_stops_no_other_and_a_killed_run_resumes(first_run, capsys):
     def when_writing(case):

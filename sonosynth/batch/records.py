@@ -58,11 +58,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Record:
-    """`files` has the size of each file that was written, and `results` the cells for the table."""
+    """`files` has the digest of each file that was written, and `results` the cells for the table."""
 
     fingerprint: str
     results: dict[str, str]
-    files: dict[str, int]
+    files: dict[str, str]
     format_version: int = FORMAT_VERSION
 
     def write(self, folder: Path) -> None:
@@ -77,9 +77,8 @@ def read_record(folder: Path) -> Record | None:
     return record if record.format_version == FORMAT_VERSION else None
 
 
-def file_sizes(folder: Path) -> dict[str, int]:
-    files = (path for path in _files(folder) if path != folder / RECORD)
-    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+def output_digests(folder: Path) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): _digest(path) for path in _files(folder) if path != folder / RECORD}
 
 
 def _files(folder: Path) -> list[Path]:
@@ -96,11 +95,12 @@ def _digests(path: Path) -> dict[str, str]:
         files = sorted(
             each for each in path.parent.iterdir() if each.name.startswith(f"{path.stem}.") and each.is_file()
         )
-    digests = {}
-    for file in files:
-        try:
-            with file.open("rb") as stream:
-                digests[file.relative_to(path.parent).as_posix()] = hashlib.file_digest(stream, "sha256").hexdigest()
-        except OSError as error:
-            raise unreadable(file, error) from error
-    return digests
+    return {file.relative_to(path.parent).as_posix(): _digest(file) for file in files}
+
+
+def _digest(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise unreadable(file, error) from error

@@ -9,12 +9,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import sonosynth
 from sonosynth.batch.output_folder import Workspace
-from sonosynth.batch.records import Plan, Record, file_sizes, read_record
+from sonosynth.batch.records import RECORD, Plan, Record, output_digests, read_record
 from sonosynth.errors import InputError
 from sonosynth.optional import require
 
@@ -64,8 +65,8 @@ def worker_pool(workers: int, dask_address: str | None) -> Iterator[Pool]:
 
 def run_plans(plans: Sequence[Plan], space: Workspace, pool: Pool) -> Iterator[Outcome]:
     """The outcomes as they come, each after its folder is in place."""
-    yield from (Outcome(plan.case, problem=plan.problem) for plan in plans if plan.problem)
-    for outcome in pool([plan for plan in plans if not plan.problem], space):
+    faulty = (Outcome(plan.case, problem=plan.problem) for plan in plans if plan.problem)
+    for outcome in chain(faulty, pool([plan for plan in plans if not plan.problem], space)):
         space.require_current()
         try:
             if not (outcome.problem or outcome.up_to_date):
@@ -75,6 +76,8 @@ def run_plans(plans: Sequence[Plan], space: Workspace, pool: Pool) -> Iterator[O
             outcome = Outcome(outcome.case, problem=problem)
         if outcome.problem:
             shutil.rmtree(space.unfinished(outcome.case), ignore_errors=True)
+            if (space.output / outcome.case / RECORD).exists():
+                outcome = replace(outcome, problem=f"{outcome.problem} Its folder still holds an earlier run's output.")
         yield outcome
 
 
@@ -84,23 +87,30 @@ def run_case(plan: Plan, space: Workspace) -> Outcome:
         if not space.folder.is_dir():
             raise InputError(f"A worker cannot see {space.output}: keep the files on a disk that all workers share.")
         fingerprint, place = plan.fingerprint(), space.output / plan.case
-        earlier, present = read_record(place), file_sizes(place)
+        earlier, present = read_record(place), output_digests(place)
         if earlier and earlier.fingerprint == fingerprint and earlier.files.keys() <= present.keys():
-            return Outcome(plan.case, earlier.results, up_to_date=True)
-        for name, size in present.items():
-            if not earlier or earlier.files.get(name) != size:
+            return Outcome(plan.case, _with_changes_noted(earlier, present), up_to_date=True)
+        for name, digest in present.items():
+            if not earlier or earlier.files.get(name) != digest:
                 raise InputError(f"Redoing the case would lose {place / name}, which you added or changed: move it.")
         folder = space.unfinished(plan.case)
         shutil.rmtree(folder, ignore_errors=True)  # Dask starts a case again if its worker is lost
         folder.mkdir()
         outcome = _run_process(plan, folder)
         if not outcome.problem:
-            Record(fingerprint, outcome.results, file_sizes(folder)).write(folder)
+            Record(fingerprint, outcome.results, output_digests(folder)).write(folder)
         return outcome
     except InputError as error:
         return Outcome(plan.case, problem=str(error))
     except OSError as error:
         return Outcome(plan.case, problem=f"{error}: check that the output is writable and has free space.")
+
+
+def _with_changes_noted(record: Record, present: dict[str, str]) -> dict[str, str]:
+    """An output that was edited or damaged is kept, but must not pass for the job's own."""
+    changed = [name for name, digest in record.files.items() if present[name] != digest]
+    notes = [f"{name} has changed since it was written: delete it to have it made again." for name in changed[:1]]
+    return record.results | {"warnings": " ".join([record.results["warnings"], *notes]).strip()}
 
 
 def child_environment() -> dict[str, str]:
