@@ -43,9 +43,10 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosynth.pseudoct.landmark_checks import spacing_warning
     from sonosynth.pseudoct.pair_files import pair_paths, write_pair
     from sonosynth.pseudoct.preparation import dice, prepare_pair
+    from sonosynth.pseudoct.probe_axes import find_depth_axis
     from sonosynth.pseudoct.resizing import resize_pair, shape_at
 
-    _require_consistent(arguments)
+    check(arguments)
     for path in pair_paths(arguments.output):
         refuse_replacing(path, [*options.input_paths(arguments), arguments.transform, arguments.roi])
     roi = arguments.roi and read_roi(arguments.roi)
@@ -75,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     except InputError as error:
         raise InputError(f"{arguments.us} with {arguments.roi or arguments.us_mask}: {error}") from error
     pair = replace(pair, notes=(*warnings, *filter(None, [spacing_warning(images.us)]), *pair.notes))
-    details = {"registration": fitted and fitted[0].as_json()}
+    details = {"registration": fitted and fitted[0].as_json(), "depth_axis": find_depth_axis(images.us).name}
     details |= {} if roi else {"margin_mm": margin * float(images.us.spacing_mm.mean())}
     if arguments.size or arguments.spacing:
         pair = resize_pair(pair, arguments.size or shape_at(pair.us, arguments.spacing))
@@ -90,7 +91,8 @@ def run(arguments: argparse.Namespace) -> None:
     options.print_warnings(pair.notes)
 
 
-def _require_consistent(arguments: argparse.Namespace) -> None:
+def check(arguments: argparse.Namespace) -> None:
+    """What can be refused without opening a file."""
     landmarks = [arguments.us_landmarks, arguments.ct_landmarks]
     if any(landmarks) if arguments.transform else not all(landmarks):
         raise InputError("A pair needs one registration: give --us-landmarks and --ct-landmarks, or else --transform.")
