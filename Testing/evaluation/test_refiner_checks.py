@@ -78,6 +78,14 @@ def test_noise_that_drowns_findings_misses_every_cnr_check(views):
     assert [check.outcomes["raycast"].met for check in checks.cnr_checks(noisy.lesions, ENGINES)] == [False] * 6
 
 
+def test_the_look_varies_over_the_checks_views_and_is_fixed_in_one_row(views):
+    seeds = views.refined(lambda _, seed: np.array(seed))
+    for checked in (seeds.livers, seeds.lesions):
+        assert len({int(view.images["raycast, refined"]) for view in checked}) > 1
+    assert all(view.images["raycast, refined"] == view.seed != 0 for view in seeds.tumors)
+    assert {int(view.images["raycast, refined in one look"]) for view in seeds.tumors} == {0}
+
+
 def test_a_check_without_views_has_no_outcome(views):
     found = checks.refiner_checks(replace(views, lesions=[]).refined(lambda polar, _: polar))
     assert all(not check.outcomes for check in found if " mm " in check.name or "blob" in check.name)

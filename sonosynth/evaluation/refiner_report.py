@@ -23,7 +23,8 @@ FORMAT_VERSION = 1
 _TABLE_NOTE = (
     f"Polar images against the real ones, by {BACKBONE}, with 95% bootstrap intervals. FID grows as sets shrink, so "
     "compare only equal counts. Chi-squared is the mean over all pairs with a real image, with the range of 95% of "
-    "them; p tests whether the images lie as far from the real ones as those do from each other."
+    "them; p tests whether the images lie as far from the real ones as those do from each other. The refiner's "
+    "look changes with the seed from tumor to tumor, but for the rows in one look, which keep that of seed 0."
 )
 _HEALTHY_NOTE = "Livers with no tumor, against all real images, and against the real ones without a mass."
 _CHECKS_NOTE = "Each frame against itself before refinement. CNR is the contrast-to-noise ratio."
@@ -74,7 +75,9 @@ def _sections(scores: RefinerScores) -> list[Section]:
     mixed = [[name, *_realism(row.realism), *_liver(row.liver)] for name, row in table.rows.items()]
     mixed.append(["real images", "", "", "", *_liver(table.real_liver)])
     healthy = [
-        [name, *_realism(row.healthy), *_realism(row.healthy_against_healthy)] for name, row in table.rows.items()
+        [name, *_realism(row.healthy), *_realism(row.healthy_against_healthy)]
+        for name, row in table.rows.items()
+        if row.healthy is not None
     ]
     return [
         ("Against real images", _TABLE_NOTE, [["", *headings, "Liver chi-squared ↓", "p"], *mixed]),

@@ -35,10 +35,10 @@ class Histograms:
 
 @dataclass(frozen=True)
 class RowScores:
-    """The healthy frames are set against all real images, and against those without a mass if there are enough."""
+    """A row's healthy frames, if any, are set against all real images, and against those without a mass if enough."""
 
     realism: Realism
-    healthy: Realism
+    healthy: Realism | None
     healthy_against_healthy: Realism | None
     liver: Histograms | None
 
@@ -66,11 +66,11 @@ def score_refinement(
     rows = {}
     for row in mixed[0].images:
         images = [view.images[row] for view in mixed]
-        healthy = described(view.images[row] for view in views.livers)
+        healthy = described(view.images[row] for view in views.livers) if row in views.livers[0].images else None
         rows[row] = RowScores(
             compare(described(images), real_features),
-            compare(healthy, real_features),
-            compare(healthy, real_healthy) if len(real_healthy) >= FEWEST_IMAGES else None,
+            None if healthy is None else compare(healthy, real_features),
+            None if healthy is None or len(real_healthy) < FEWEST_IMAGES else compare(healthy, real_healthy),
             compare_histograms(histograms(images, livers), real_histograms) if has_livers else None,
         )
     return RefinerTable(rows, Histograms(_spread(_among(real_histograms)), None) if has_livers else None)
