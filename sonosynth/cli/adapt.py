@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output.resolve().is_relative_to(arguments.pictures.resolve()):
         raise InputError(f"{arguments.output} lies among the pictures, and would be read as such: give another folder.")
     if not arguments.find_only:
-        require("torch", "safetensors", "accelerate", "monai", "timm", purpose="Adapting the refiner")
+        require("torch", "safetensors", "accelerate", "timm", purpose="Adapting the refiner")
         arguments.start_from = arguments.start_from or shipped_weights("refiner")
         if (preset := read_description(arguments.start_from, "refiner")[0].get("preset")) != arguments.preset:
             raise InputError(

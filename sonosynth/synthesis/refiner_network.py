@@ -63,7 +63,7 @@ class CompactRefiner(nn.Module):
         above, beside = (size // 2 for size in filters.shape[2:])
         pairs = (levels[..., 0::2] + levels[..., 1::2] - 1) / (2 * _SPECKLE)
         padded = functional.pad(pairs, (_MARGIN + beside,) * 2 + (_MARGIN + above,) * 2, mode="reflect")
-        features = functional.conv2d(_channels_last(padded), _channels_last(filters), self.thresholds).relu_()
+        features = functional.conv2d(channels_last(padded), channels_last(filters), self.thresholds).relu_()
         brightness = functional.avg_pool2d(padded[..., above:-above, beside:-beside], _CELL) / 4
         gains = self._gains(functional.avg_pool2d(features, _CELL), brightness, looks)
         features = functional.interpolate(gains, scale_factor=_CELL, mode="bilinear").to(features.dtype).mul_(features)
@@ -98,7 +98,7 @@ class CompactRefiner(nn.Module):
         rows, columns = activity.shape[2:]
         depth = torch.linspace(-2, 2, rows, device=looks.device)[:, None].expand_as(brightness)
         edge = torch.linspace(-1.4, 1.4, columns, device=looks.device).square().expand_as(brightness)
-        cells = 2 * activity.log1p() + self.place(_channels_last(torch.cat([brightness, depth, edge], dim=1)))
+        cells = 2 * activity.log1p() + self.place(channels_last(torch.cat([brightness, depth, edge], dim=1)))
         context = (self.down(cells) + self.look_to_context(looks)[..., None, None]).relu()
         for layer in self.context:
             context = context + layer(context).relu()
@@ -143,7 +143,7 @@ def _to_rays(pairs: int, device: torch.device) -> Tensor:
     return functional.interpolate(identity, (pairs, 2 * pairs), mode="bicubic")[0, 0]
 
 
-def _channels_last(planes: Tensor) -> Tensor:
+def channels_last(planes: Tensor) -> Tensor:
     """Unlike `contiguous`, this also marks a single channel, which makes a convolution answer in the same order."""
     return torch.empty_like(planes, memory_format=torch.channels_last).copy_(planes)
 

@@ -12,16 +12,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torch.utils.data import default_collate
 
 from sonosynth.evaluation.features import pretrained
 from sonosynth.optional import require
+from sonosynth.synthesis.refiner_network import channels_last
 from sonosynth.training.refiner_data import UnpairedFrames, patched, real_greys, shown_of
 
 BACKBONE = "resnet18.a1_in1k"
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = 0.45, 0.226
-_DESCRIBED = (32, 1024)  # the fewest and the most real pictures: a few are repeated with other holes
+_DESCRIBED = (32, 256)  # the fewest and the most real pictures: a few are repeated with other holes
 _DESCRIBED_AT_ONCE = 16
 
 
@@ -32,19 +34,22 @@ class Describer(nn.Module):
         super().__init__()
         require("timm", purpose="Training the refiner")
         network = pretrained(BACKBONE)
-        self.stem, self.pool = nn.Sequential(network.conv1, network.bn1, network.act1), network.maxpool
+        self.stem, self.pool = fuse_conv_bn_eval(network.conv1, network.bn1), network.maxpool
+        self.stem.weight = nn.Parameter(self.stem.weight.sum(1, keepdim=True))  # the three colours are equal
         self.blocks = nn.ModuleList([*network.layer1, *network.layer2, *network.layer3])
+        for block in self.blocks:
+            block.conv1 = fuse_conv_bn_eval(block.conv1, block.bn1)
+            block.conv2 = fuse_conv_bn_eval(block.conv2, block.bn2)
         self.eval().requires_grad_(False)
 
     def forward(self, greys: Tensor, shown: Tensor) -> Tensor:
         """(n, 1856) from greys (n, 1, rows, columns) in [0, 1]."""
-        colours = ((greys - _IMAGENET_MEAN) / _IMAGENET_DEVIATION).expand(-1, 3, -1, -1)
-        maps = [self.stem(colours.contiguous(memory_format=torch.channels_last))]
+        maps = [self.stem(channels_last((greys - _IMAGENET_MEAN) / _IMAGENET_DEVIATION)).relu_()]
         features = self.pool(maps[0])
         for block in self.blocks:
-            inner = block.bn1(block.conv1(features)).relu()
+            inner = block.conv1(features).relu_()
             shortcut = features if block.downsample is None else block.downsample(features)
-            features = (block.bn2(block.conv2(inner)) + shortcut).relu()
+            features = block.conv2(inner).add_(shortcut).relu_()
             maps += [inner, features]
         shares = {size: functional.adaptive_avg_pool2d(shown, size) for size in {each.shape[2:] for each in maps}}
         return torch.cat([_mean_over(each, shares[each.shape[2:]]) for each in maps], dim=1)

@@ -9,20 +9,17 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sonosynth.errors import InputError
-from sonosynth.optional import require
 from sonosynth.synthesis.compact import levels_of
 from sonosynth.synthesis.refiner_network import LOOK_SIZE, CompactRefiner
 from sonosynth.training import refiner_fidelity as fidelity
 from sonosynth.training.refiner_critic import BACKBONE, Describer, Realism
-from sonosynth.training.refiner_data import UnpairedFrames, patched, real_greys, shown_of
+from sonosynth.training.refiner_data import UnpairedFrames, patched, shown_of
 from sonosynth.training.task import Batch, Plan, Recipe, Task, side_by_side
 
 WEIGHTS = {
     "realism": 1.0,
-    "adversarial": 0.02,
     "contrast": 1.0,
     "grain": 1.0,
     "structure": 0.003,
@@ -38,7 +35,6 @@ def recipe(preset: str, data: str | Path, real: str | Path, segmenter: str | Pat
     """`segmenter` is the weights of the paper preset's guide, by default the shipped ones."""
     if segmenter is not None and preset != "paper":
         raise InputError("The compact refiner is guided by the labels themselves: leave out --segmenter.")
-    require("monai", purpose="Training the refiner")
     training, validation = (UnpairedFrames(data, real, split) for split in ("train", "val"))
     task: Task
     if preset == "paper":
@@ -49,7 +45,16 @@ def recipe(preset: str, data: str | Path, real: str | Path, segmenter: str | Pat
         plan = Plan(200 * epoch, 4, schedule="linear", ema_decay=0, validate_every=5 * epoch, validation_images=256)
     else:
         task = CompactRefinerTask(training, validation)
-        plan = Plan(6000, 16, schedule="cosine", warm_up=0.02, ema_decay=0.99, validation_images=256, clip_norm=1.0)
+        plan = Plan(
+            800,
+            8,
+            schedule="cosine",
+            warm_up=0.02,
+            ema_decay=0.97,
+            validate_every=200,
+            validation_images=64,
+            clip_norm=1.0,
+        )
     # The checksum keeps a run from being resumed with other pictures.
     task.settings = task.settings | {"probe": training.frames.probe_settings, "real_crc32": zlib.crc32(training.real)}
     provenance = {
@@ -64,42 +69,25 @@ def recipe(preset: str, data: str | Path, real: str | Path, segmenter: str | Pat
 class CompactRefinerTask(Task):
     """One generator and no cycle: the refined picture is held to the simulated one directly.
 
-    Liver views are made to look real, by their features and to a PatchGAN. They and frames of every other kind must
-    keep what they show.
+    Liver views are made to look real, by their features. They and frames of every other kind must keep what they show.
     """
 
     kind = "refiner"
 
     def __init__(self, training: UnpairedFrames, validation: UnpairedFrames) -> None:
-        from sonosynth.synthesis.patch_gan import patch_discriminator
-
         self.settings = {"preset": "compact"}
         self.network, describer = CompactRefiner(), Describer()
-        self.helpers = {"describer": describer, "discriminator": patch_discriminator(1, width=16, halvings=2)}
+        self.helpers = {"describer": describer}
         self._training, self._validation = Realism(describer, training), Realism(describer, validation)
 
     def optimisers(self) -> dict[str, torch.optim.Optimizer]:
-        return {
-            "refiner": torch.optim.Adam(self.network.parameters(), LEARNING_RATE, (0.8, 0.99)),
-            "discriminator": torch.optim.Adam(self.helpers["discriminator"].parameters(), 1e-3, (0.5, 0.99)),
-        }
+        return {"refiner": torch.optim.Adam(self.network.parameters(), LEARNING_RATE, (0.8, 0.99))}
 
-    def losses(self, optimiser: str, batch: Batch) -> dict[str, Tensor]:
-        if optimiser == "refiner":
-            self._shown = shown_of(batch, batch["liver_tissues"])
-            self._refined, terms = _refined_and_faults(self.network, batch)
-            terms["realism"] = self._training.distance(self._refined, self._shown)
-            terms["adversarial"] = self._judged(self._refined, real=True)
-            return _weighted(terms)
-        return {
-            "real": self._judged(real_greys(batch), real=True),
-            "refined": self._judged(self._refined.detach(), real=False),
-        }
+    def losses(self, _optimiser: str, batch: Batch) -> dict[str, Tensor]:
+        return _terms(self.network, batch, self._training)
 
     def score(self, network: nn.Module, batch: Batch) -> float:
-        refined, terms = _refined_and_faults(network, batch)
-        terms["realism"] = self._validation.distance(refined, shown_of(batch, batch["liver_tissues"]))
-        return float(sum(_weighted(terms).values()))
+        return float(sum(_terms(network, batch, self._validation).values()))
 
     def picture(self, network: nn.Module, batch: Batch) -> np.ndarray:
         """Simulated; refined with the middle look and two others; real, as the critics see it."""
@@ -108,15 +96,17 @@ class CompactRefinerTask(Task):
         real = patched(levels_of(batch["real"]), shown_of(batch, batch["liver_tissues"]))
         return side_by_side(*(2 * _greys(each) - 1 for each in (levels, *refined, real)))
 
-    def _judged(self, greys: Tensor, *, real: bool) -> Tensor:
-        pictures = (4 * patched(greys, self._shown) - 1).contiguous(memory_format=torch.channels_last)
-        return functional.softplus(self.helpers["discriminator"](pictures).float() * (-1 if real else 1)).mean()
+
+def _terms(network: CompactRefiner, batch: Batch, realism: Realism) -> dict[str, Tensor]:
+    refined, terms = _refined_and_faults(network, batch)
+    terms["realism"] = realism.distance(refined, shown_of(batch, batch["liver_tissues"]))
+    return {name: WEIGHTS[name] * term for name, term in terms.items()}
 
 
 def _refined_and_faults(network: CompactRefiner, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-    """The refined liver views; and the faults in those and in half the other frames."""
+    """The refined liver views; and the faults in those and in a quarter of the other frames."""
     count = len(batch["image"])
-    others, followed = math.ceil(count / 2), math.ceil(count / 4)
+    others = followed = math.ceil(count / 4)
     levels = levels_of(torch.cat([batch["liver_image"], batch["image"][:others]]))
     tissues, looks = torch.cat([batch["liver_tissues"], batch["tissues"][:others]]), _random_looks(levels)
     levels, looks = torch.cat([levels, fidelity.next_frames(levels[:followed])]), torch.cat([looks, looks[:followed]])
@@ -143,7 +133,3 @@ def _random_looks(levels: Tensor) -> Tensor:
 
 def _greys(levels: Tensor) -> Tensor:
     return levels.clamp(0, 1).square()
-
-
-def _weighted(terms: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: WEIGHTS[name] * term for name, term in terms.items()}
