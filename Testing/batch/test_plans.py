@@ -1,6 +1,7 @@
 """What `sonosynth batch --check` makes of job files, tables and folders."""
 
 import shlex
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -69,7 +70,8 @@ def test_later_steps_take_the_lesion_and_each_state_of_the_breath(planned):
 
 def test_a_sweep_goes_on_to_pseudo_ct(planned):
     last = planned(step("sweep", "view = 'liver'") + step("pseudo-ct", "depth-axis = '-k'"), TABLE)["b"][-1]
-    assert last == "pseudo-ct out/b/sweep/us.nrrd --depth-axis=-k --output=out/b/pseudo-ct/pseudo-ct.nrrd"
+    output = "out/b/pseudo-ct/us_pseudo-CT_trained-on-simulated-US-only.nrrd"
+    assert last == f"pseudo-ct out/b/sweep/us.nrrd --depth-axis=-k --output={output}"
 
 
 @pytest.mark.parametrize(
@@ -115,6 +117,13 @@ def test_patterns_find_cases_and_report_one_that_lacks_a_file(planned):
     assert "masks/k2.v*.nrrd cannot be read" in cases["k2"]
 
 
+@pytest.mark.usefixtures("project")
+def test_a_log_that_cannot_hold_a_case_s_letters_stops_nothing():
+    with Path("log.txt").open("w", encoding="cp1252") as log, redirect_stdout(log):
+        assert main(["batch", write_job(SCAN, "case,labels\n患者,a.seg.nrrd\n"), "--check"]) == 0
+    assert Path("log.txt").read_text("cp1252").startswith("# \\u60a3")
+
+
 def test_a_fault_in_one_row_is_that_case_s_alone(planned):
     rows = "a,a.seg.nrrd,,\nb,gone.nrrd,,\nc,a.seg.nrrd,deep,\nd,a.seg.nrrd,900,\ne,a.seg.nrrd,,perhaps\nf,.,,\n"
     cases = planned(SCAN, "case,labels,depth,polar\n" + rows)
@@ -127,6 +136,7 @@ def test_a_fault_in_one_row_is_that_case_s_alone(planned):
     ("job", "table", "cause"),
     [
         (HEAD.replace("= 1", "= 2") + SCAN, TABLE, "version is 2"),
+        (HEAD.replace("= 1", "= '1'") + SCAN, TABLE, "write version = 1"),
         (HEAD.replace("version = 1", "") + SCAN, TABLE, "version is missing"),
         (HEAD.replace('"out"', "“out”") + SCAN, TABLE, "line 3"),
         (HEAD + "thread = 2\n" + SCAN, TABLE, "'threads'"),
@@ -150,7 +160,7 @@ def test_a_fault_in_one_row_is_that_case_s_alone(planned):
         (HEAD + step("sweep", "view = 'liver'", "angle = 500"), TABLE, "500"),
         (HEAD + SCAN, TABLE + "A,b.seg.nrrd\n", "also the name at cases.csv, line 2"),
         (HEAD + SCAN, TABLE + "../c,b.seg.nrrd\n", "line 4"),
-        (HEAD + SCAN, TABLE + ",b.seg.nrrd\n", "line 4"),
+        (HEAD + SCAN, TABLE + ",b.seg.nrrd\n", "line 4: the case has no name"),
         (HEAD + SCAN, TABLE + "Results.csv,b.seg.nrrd\n", "line 4"),
         (HEAD + SCAN, "case,labels,labels\na,a.seg.nrrd,b.seg.nrrd\n", "two columns"),
         (HEAD + SCAN, "case,labels,frequncy\na,a.seg.nrrd,5\n", "'frequency'"),

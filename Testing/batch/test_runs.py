@@ -158,6 +158,18 @@ def test_a_lesion_and_a_damaged_file_are_both_in_the_table(capsys):
 
 
 @pytest.mark.usefixtures("project")
+def test_each_state_of_a_breath_is_swept():
+    steps = step("breathe", "states = 2", "model = 'paper'") + step("sweep", "view = 'spleen'", "spacing = 4")
+    assert main(["batch", write_job(steps + "angle = 10", "case,labels\na,a.seg.nrrd\n")]) == 0
+    out, breathed_in = (read_volume(f"out/a/sweep/state-{number}/us.nrrd").array for number in (0, 1))
+    assert out.any()
+    assert not np.array_equal(out, breathed_in)
+    assert np.mean(np.asarray(Image.open("out/a/preview.png")) > 0) > 0.1
+    at_rest, moved = np.hsplit(preview("breathe", Path("out/a/breathe")), 2)
+    assert all((half == Tissue.LIVER.color).all(axis=2).sum() > 100 for half in (at_rest, moved))
+
+
+@pytest.mark.usefixtures("project")
 def test_registration_preparation_and_pseudo_ct_follow_one_another():
     points = np.array([[10, 10, 10], [30, 12, 14], [14, 30, 10], [20, 20, 30.0]])
     shifted = np.eye(4)
@@ -174,6 +186,6 @@ def test_registration_preparation_and_pseudo_ct_follow_one_another():
     row = results()["p"]
     assert (float(row["register.scale"]), float(row["register.rms_mm"])) == pytest.approx((1, 0), abs=1e-6)
     assert "simulated" in row["warnings"]
-    ct, pseudo = read_volume("out/p/prepare/ct.nrrd"), read_volume("out/p/pseudo-ct/pseudo-ct.nrrd")
+    ct, pseudo = read_volume("out/p/prepare/ct.nrrd"), read_volume(*Path("out/p/pseudo-ct").glob("*simulated*.nrrd"))
     assert (ct.array == 150).sum() == 24**3
     assert pseudo.array.shape == ct.array.shape

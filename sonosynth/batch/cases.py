@@ -58,7 +58,9 @@ def read_cases(job: Job, columns: Collection[str], file_keys: Collection[str]) -
     by_name: dict[str, Case] = {}
     for case in cases:
         key = unicodedata.normalize("NFC", case.name).casefold()  # as on Windows and macOS
-        if not case.name or _UNFIT_NAME.search(case.name) or key in OWN_NAMES:
+        if not case.name:
+            raise InputError(f"{case.source}: the case has no name: give it one, or remove the row.")
+        if _UNFIT_NAME.search(case.name) or key in OWN_NAMES:
             raise InputError(f"{case.source}: a case's folder cannot be called {case.name!r}: give it a plain name.")
         if by_name.setdefault(key, case) is not case:
             raise InputError(f"{case.source}: {case.name!r} is also the name at {by_name[key].source}: rename one.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from sonosynth.batch.options import Argument, Value
 from sonosynth.editing.breathing_states import DEFAULT_STATES
 from sonosynth.images.tables import column_key
+from sonosynth.pseudoct.model_description import describe_model
 
 DEFAULT_OUTPUTS = {
     "lesion": "labels.seg.nrrd",
@@ -16,7 +17,7 @@ DEFAULT_OUTPUTS = {
     "sweep": "us.nrrd",
     "register": "us_to_ct.tfm",
     "prepare": "",
-    "pseudo-ct": "pseudo-ct.nrrd",
+    "pseudo-ct": "{model}.nrrd",
 }
 """The commands that a step can run, and their output in the step's folder: a file, or the folder itself."""
 
@@ -24,6 +25,14 @@ Settings = dict[str, Value]
 
 _OF_THE_OLD_LABELS = dict.fromkeys(("names", "tissue"), False)
 _OF_THE_FIT = ("us-landmarks", "ct-landmarks", "frame", "us-frame", "ct-frame", "rigid", "pair-by", "exclude")
+
+
+def default_output(command: str, arguments: list[Argument]) -> str:
+    """A pseudo-CT's name says what its model was trained on, as it does outside a job."""
+    if command != "pseudo-ct":
+        return DEFAULT_OUTPUTS[command]
+    model = next((Path(str(each.value)) for each in arguments if each.flag == "--model"), None)
+    return DEFAULT_OUTPUTS[command].format(model=describe_model(model).output_name("us"))
 
 
 def own_settings(command: str, settings: Mapping[str, Value], folder: Path, case: str) -> Settings:

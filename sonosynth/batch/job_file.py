@@ -61,7 +61,7 @@ def read_job(path: Path) -> Job:
         content = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path} is not a TOML job file ({error}): put text in straight quotes, and write paths with /."
+            f"{path} is not a TOML job file ({error}): use straight quotes and plain spaces, and / in paths."
         ) from None
     try:
         return _job(path, content)
@@ -91,7 +91,7 @@ def suggestion(name: str, known: Collection[str], otherwise: str) -> str:
 
 def _job(path: Path, content: dict[str, Any]) -> Job:
     fields = {"threads": 1, "files": {}, "options": {}} | by_key(content)
-    if fields.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if type(fields.get("version")) is int and fields["version"] != FORMAT_VERSION:
         raise InputError(f"the version is {fields['version']!r}, but this SonoSynth reads {_EXAMPLES['version']}.")
     for name in content:
         if column_key(name) not in _TYPES:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from sonosynth.batch.cases import SCENE, Ambiguous, Case, files_by_name, read_cases
-from sonosynth.batch.chaining import DEFAULT_OUTPUTS, Settings, handed_on, own_settings
+from sonosynth.batch.chaining import DEFAULT_OUTPUTS, Settings, default_output, handed_on, own_settings
 from sonosynth.batch.job_file import Job, Step, by_key, path_from, suggestion
 from sonosynth.batch.options import Cell, CommandOptions, Value
 from sonosynth.batch.records import Call, Plan
@@ -92,11 +92,14 @@ class Planner:
     def _call(self, step: Step, settings: Settings, folder: Path, case: str) -> Call:
         options = self._options[step.name]
         settings |= own_settings(step.command[0], settings, folder, case)
-        settings["output"] = folder / _file_name(settings.get("output", DEFAULT_OUTPUTS[step.command[0]]))
+        name = settings.pop("output", None)
         for key, value in settings.items():
             if isinstance(value, Ambiguous):
                 names = " and ".join(map(str, value.paths[:2]))
                 raise InputError(f"{names} could each be the {options.names[key]}: say which under [files].")
+        if name is None:
+            name = default_output(step.command[0], options.arguments(settings, self._job.folder, case))
+        settings["output"] = folder / _file_name(name)
         call = Call(folder, step.command, tuple(options.arguments(settings, self._job.folder, case)))
         self._commands.check(step.command, call.options(self._job.output / ".nowhere"))
         for path in call.inputs():

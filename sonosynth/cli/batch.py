@@ -109,9 +109,9 @@ def _run(job: Job, plans: list[Plan], arguments: argparse.Namespace) -> list[Out
     from sonosynth.batch.workers import run_plans, worker_pool
 
     outcomes: dict[str, Outcome] = {}
-    start_s, made = time.monotonic(), 0
+    start_s, made, count = time.monotonic(), 0, f"{len(plans)} case{'s' * (len(plans) > 1)}"
     with worker_pool(arguments.workers, arguments.dask) as pool, workspace(job.output) as space:
-        print(f"Running {', '.join(step.name for step in job.steps)} on {len(plans)} cases", flush=True)
+        print(f"Running {', '.join(step.name for step in job.steps)} on {count}", flush=True)
         for outcome in run_plans(plans, space, pool):
             outcomes[outcome.case] = outcome
             state = "up to date" if outcome.up_to_date else f"FAILED {outcome.problem}" if outcome.problem else "done"
