@@ -96,13 +96,14 @@ def test_faulty_kidneys_are_named_and_skipped_only_when_asked(archive, tmp_path,
     assert "206L, 418R could not be prepared" in err
     assert "different origins" in err
     assert main([*command, "--skip-faulty"]) == 0
-    assert [record.name for record in list_pairs(tmp_path / "out")] == ["206R", "561L"]
+    assert [record.name for record in list_pairs(tmp_path / "out/pairs")] == ["206R", "561L"]
 
 
 def test_another_folder_is_refused(archive, tmp_path, capsys):
     assert main(["trusted", tmp_path, "-o", tmp_path / "out", "--prepare-only"]) == 2
     assert "holds US_DATA and CT_DATA" in capsys.readouterr().err
     assert main(["trusted", archive, "-o", tmp_path / "out", "--fold", "3"]) == 2
+    assert "no usable kidney to test on" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
 
 

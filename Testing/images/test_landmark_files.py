@@ -131,6 +131,13 @@ def test_what_could_be_misread_is_refused(read, refused, name, text, words):
     refused(lambda: read(name, text, "ras"), name, words)
 
 
+def test_the_files_that_slicer_wrote_hold_their_known_points(real_data):
+    paths = list(real_data.glob("formats/written_with_slicer_core/points_*"))
+    assert len(paths) == 4
+    for path in paths:
+        assert read_landmarks(path).points_ras.tolist() == [[10, 20, 30], [-40, 50, 60], [70, -80, 95]]
+
+
 def test_a_tag_file_of_two_volumes_gives_either(read):
     text = TAG_HEADER.format(2) + '1 2 3 4 5 6 "50% # here";'
     assert read("p.tag", text, tag_volume=1).points_ras.tolist() == [[1, 2, 3]]

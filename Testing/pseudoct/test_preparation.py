@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image, ImageDraw
 from pseudoct.kidney_scans import centres_of, ct_and_mask, in_kidney, ramp_hu, scan, similarity, with_round_off
 from scipy import ndimage
 
@@ -83,7 +84,7 @@ def test_overlays_are_not_field_of_view_and_voids_are():
     assert found[made.fan].mean() > 0.999
     assert not found[:, :24, :20].any()
     assert not found[:, :10, 65:].any()
-    assert found[~made.fan].sum() < 0.002 * made.fan.sum()  # the stub of a line that touches the fan
+    assert not found[~made.fan].any()
     through_the_cyst = slice(0, 28), slice(30, 50), slice(30, 60)
     assert np.array_equal(field_of_view(made.us, through_the_cyst).array, found[through_the_cyst])
 
@@ -96,6 +97,20 @@ def test_fine_voxels_and_black_speckle_keep_the_fans_exact_edge():
     assert found[ndimage.binary_erosion(fan, iterations=3)].mean() > 0.9999
     assert found[fan].mean() > 0.98
     assert found[~fan].mean() < 0.002
+
+
+@pytest.mark.parametrize(("left", "gap_mm", "stub_mm"), [(4, 1.1, 0), (12, 0.3, 1.5)])
+def test_a_caption_beside_the_fan_is_left_out_and_one_that_touches_leaves_a_stub(left, gap_mm, stub_mm):
+    k, j, i = np.ogrid[-20:20, 0:120, -90:90]
+    fan = (np.abs(i) < 0.5 * j + 12) & (np.abs(k) < 18)
+    page = Image.new("L", (180, 120))
+    ImageDraw.Draw(page).text((left, 30), "7CF1", 254, font_size=20)
+    caption = (np.asarray(page) > 0) & ~fan
+    away_mm = ndimage.distance_transform_edt(~fan[20], 0.3)
+    assert away_mm[caption[20]].min() == pytest.approx(gap_mm, abs=0.3)
+    found = field_of_view(Volume((fan * 90 + caption * 254).astype(np.uint8), np.diag([0.3, 0.3, 0.3, 1]))).array
+    assert away_mm[(found & caption).any(axis=0)].max(initial=0) <= stub_mm
+    assert found[fan].mean() > 0.999
 
 
 def test_the_real_sweeps_field_of_view_is_found(real_data):

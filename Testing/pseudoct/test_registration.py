@@ -65,7 +65,8 @@ def test_unrelated_points_get_the_best_proper_fit(seed, rigid):
 def test_mirrored_points_are_named_and_never_fitted_by_a_reflection():
     result = fit(US, CT * (-1, 1, 1), pairing="order")
     assert np.linalg.det(result.us_to_ct) > 0
-    assert "mirrored" in " ".join(result.warnings)
+    assert ["mirrored" in warning for warning in result.warnings] == [True]
+    assert not any(pair.outlier for pair in result.pairs)
 
 
 def test_leave_one_out_errors_are_those_of_separate_fits():

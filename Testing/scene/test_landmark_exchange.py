@@ -78,22 +78,27 @@ def test_we_read_slicers_turned_roi(scene, tmp_path, frame):
     assert size_mm == pytest.approx([40, 50, 60])
 
 
-def test_the_sample_landmark_files_read_as_in_slicer(scene, real_data):
+def test_the_sample_landmark_files_read_as_in_slicer(scene, problems, real_data):
     paths = [path for path in real_data.glob("formats/*/*") if path.name.endswith((".mrk.json", ".fcsv"))]
     assert len(paths) == 8
     for path in paths:
         expected = slicer.util.arrayFromMarkupsControlPoints(loaded_points(scene, path))
         assert read_landmarks(path).points_ras == pytest.approx(expected), path
+    assert all("Slicer 3 format" in problem for problem in problems.take())
 
 
-def test_the_sample_transform_files_read_as_in_slicer_if_linear(scene, real_data):
+def test_the_sample_transform_files_read_as_in_slicer_if_linear(scene, problems, real_data):
     paths = [path for path in real_data.glob("formats/*/*") if path.suffix in (".tfm", ".h5")]
     assert len(paths) == 7
     for path in paths:
-        node, matrix = loaded_transform(scene, path), vtk.vtkMatrix4x4()
-        if node.IsLinear():
+        node, matrix = scene.AddNewNodeByClass("vtkMRMLTransformNode"), vtk.vtkMatrix4x4()
+        if not storage(scene, "Transform", path).ReadData(node):
+            assert "Multiple transforms" in " ".join(problems.take())
+            with pytest.raises(InputError, match="several transforms"):
+                read_linear_transform(path)
+        elif node.IsLinear():
             node.GetMatrixTransformToParent(matrix)
             assert read_linear_transform(path) == pytest.approx(slicer.util.arrayFromVTKMatrix(matrix)), path
         else:
-            with pytest.raises(InputError, match="linear"):
+            with pytest.raises(InputError, match=r"linear|several transforms"):
                 read_linear_transform(path)

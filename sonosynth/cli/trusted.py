@@ -40,8 +40,6 @@ def run(arguments: argparse.Namespace) -> None:
             "The experiment trains two networks from scratch: leave out --start-from, or fine-tune with "
             f"`sonosynth train pseudo-ct` on {arguments.output / _PAIRS}."
         )
-    if not arguments.prepare_only:  # now, not after an hour of preparing
-        require("torch", "safetensors", "accelerate", "monai", "einops", purpose="The experiment")
     prepared = _prepare(arguments)
     if not arguments.prepare_only:
         _train_and_score(arguments, prepared)
@@ -56,6 +54,8 @@ def _prepare(arguments: argparse.Namespace) -> PreparedSet:
     if arguments.output.is_file():
         raise InputError(f"{arguments.output} is a file: give a folder for the experiment.")
     _require_both_splits(arguments, [kidney.split(arguments.fold) for kidney in kidneys])
+    if not arguments.prepare_only:  # now, not after an hour of preparing
+        require("torch", "safetensors", "accelerate", "monai", "einops", purpose="The experiment")
     prepared = prepare_kidneys(
         kidneys,
         arguments.output / _PAIRS,

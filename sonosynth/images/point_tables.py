@@ -38,7 +38,7 @@ def read_point_table(path: Path) -> StoredPoints:
     headers = ((number, titles) for number, line in lines if (titles := _titles(line, separator)))
     header_line, titles = next(headers, (0, []))
     is_fcsv = path.suffix.lower() == ".fcsv"
-    if is_fcsv and not titles and rows and len(rows[0][1]) >= len(_FCSV_TITLES) - 2:
+    if is_fcsv and not titles and rows and len(rows[0][1]) >= _FCSV_TITLES.index("label"):
         titles = list(_FCSV_TITLES)
     if titles:
         repeats = {number for number, line in lines if _titles(line, separator) == titles}

@@ -12,6 +12,8 @@ _SURVEY_MM = 1.5
 _MOST_SURVEY_SAMPLES = 256
 _THINNEST_MM = 6.0
 """Letters, scale bars and the lines that join them to the fan are thinner than this."""
+_STROKE_MM = 1.2
+_BY_OVERLAY, _RIM, _DEEP = 1, 2, 3
 
 
 def field_of_view(us: Volume, box: Box | None = None) -> Volume:
@@ -24,12 +26,14 @@ def field_of_view(us: Volume, box: Box | None = None) -> Volume:
     spacing_mm, shape = us.spacing_mm[::-1], np.array(us.array.shape)
     strides = np.maximum(np.floor(_SURVEY_MM / spacing_mm + 0.501), np.ceil(shape / _MOST_SURVEY_SAMPLES))
     strides = np.clip(strides, 1, np.maximum(shape // 8, 1)).astype(int)
-    fan = _fan(us.array[tuple(slice(stride // 2, None, stride) for stride in strides)] > 0, strides * spacing_mm)
-    zones = ndimage.maximum_filter(fan, 5).view(np.uint8) + ndimage.minimum_filter(fan, 3)
+    zones = _zones(us.array[tuple(slice(stride // 2, None, stride) for stride in strides)] > 0, strides * spacing_mm)
     for axis, (side, stride) in enumerate(zip(box, strides, strict=True)):
         zones = zones.take(np.arange(side.start, side.stop) // stride, axis, mode="clip")
     crop = us.crop(box)
-    return crop.with_array(_filled((zones == 2) | ((zones == 1) & (crop.array > 0))))
+    seen = _filled((zones == _DEEP) | ((zones > 0) & (crop.array > 0)))
+    # The survey is too coarse to part the fan from the strokes of a caption that comes close to it.
+    widths = 2 * np.ceil(_STROKE_MM / 2 / spacing_mm - 0.01).clip(1, 4).astype(int) + 1
+    return crop.with_array(seen & ((zones >= _RIM) | _opened(seen, widths)))
 
 
 def largest_component(mask: np.ndarray) -> np.ndarray:
@@ -37,7 +41,8 @@ def largest_component(mask: np.ndarray) -> np.ndarray:
     return mask if count < 2 else labels == np.bincount(labels[mask]).argmax()
 
 
-def _fan(echoes: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+def _zones(echoes: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """For each sample: 0 far from the fan, or else `_DEEP` in it, on its `_RIM`, or on its rim `_BY_OVERLAY`."""
     # Dark speckle is zero too, and would make the opening eat the fan.
     solid = _filled(echoes | ndimage.minimum_filter(ndimage.maximum_filter(echoes, 3), 3, mode="constant"))
     widths = 2 * np.clip(np.rint(_THINNEST_MM / 2 / spacing_mm), 1, 8).astype(int) + 1
@@ -48,7 +53,23 @@ def _fan(echoes: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
             "B-mode volume that is zero outside its fan, with its true spacing."
         )
     # Growing further than the erosion took gives the fan its sharp edges back.
-    return solid & ndimage.maximum_filter(core, widths + 4)
+    fan = solid & ndimage.maximum_filter(core, widths + 4)
+    zones = np.where(ndimage.maximum_filter(echoes & ~fan, 11), np.uint8(_BY_OVERLAY), np.uint8(_RIM))
+    zones *= ndimage.maximum_filter(fan, 5)
+    zones[ndimage.minimum_filter(fan, 3) & ((zones == _RIM) | ndimage.maximum_filter(core, widths - 2))] = _DEEP
+    return zones
+
+
+def _opened(mask: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """By a box, with the faces continued outwards. Shifted views are many times quicker than scipy's filters."""
+    mask = np.pad(mask, [(width - 1, width - 1) for width in widths], "edge")
+    for combine in (np.logical_and, np.logical_or):
+        for axis, width in enumerate(widths):
+            rows = np.moveaxis(mask, axis, 0)
+            for _ in range(width - 1):
+                rows = combine(rows[1:], rows[:-1])
+            mask = np.moveaxis(rows, 0, axis)
+    return mask
 
 
 def _filled(mask: np.ndarray) -> np.ndarray:

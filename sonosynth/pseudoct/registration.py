@@ -97,18 +97,26 @@ def register(
 
     suggested_order = None
     is_doubtful = bool(outliers) or rms_mm > _GOOD_FIT * spread_mm(target)
-    if is_doubtful and paired_by != "geometry" and (better := _better_pairs(us, ct, pairs, rigid)):
+    mirrored_mm = fit_rms_mm(source * (-1, 1, 1), target, rigid)
+    is_mirrored = is_doubtful and mirrored_mm < rms_mm / 3
+    # A kidney is nearly symmetric, so swapping two points can also undo most of a mirror image.
+    to_beat_mm = min(rms_mm / 2, mirrored_mm if is_mirrored else np.inf)
+    if is_doubtful and paired_by != "geometry" and (better := _better_pairs(us, ct, pairs, rigid, to_beat_mm)):
         suggested_order = tuple(dict(better).get(index, -1) for index in range(len(us)))
         moves = _listed([f"{us.name_of(i)} with {ct.name_of(j)}" for i, j in better if (i, j) not in pairs])
         warnings.append(f"The points look shuffled. Pair them by geometry, which puts {moves}.")
         outliers = []
     else:
+        if is_mirrored:
+            warnings.append("The points fit much better mirrored, which is never done: look for one flipped axis.")
+            # One point on the wrong side of a flat set looks the same, and is the likelier mistake.
+            outliers = outliers if len(outliers) == 1 else []
         warnings += [
             f"{names[index]} looks like an outlier ({left_out_mm[index]:.1f} mm from where the other pairs put it): "
             "place it again, or exclude it."
             for index in outliers
         ]
-        warnings += _doubts(source, target, rigid, rms_mm, explained=bool(outliers))
+        warnings += _doubts(source, target, rigid, rms_mm, explained=bool(outliers) or is_mirrored)
     fits = tuple(
         PairFit(names[n], i, j, float(residuals_mm[n]), _known(left_out_mm[n]), not used[n], n in outliers)
         for n, (i, j) in enumerate(pairs)
@@ -150,19 +158,17 @@ def _by_geometry(us: Landmarks, ct: Landmarks, rigid: bool) -> tuple[Pairs, list
     return [(int(rows[i]), int(columns[j])) for i, j in match.pairs], [warning] if match.ambiguous else []
 
 
-def _better_pairs(us: Landmarks, ct: Landmarks, pairs: Pairs, rigid: bool) -> Pairs | None:
+def _better_pairs(us: Landmarks, ct: Landmarks, pairs: Pairs, rigid: bool, to_beat_mm: float) -> Pairs | None:
     """What pairing by geometry would give, if that is clearly right and this is not."""
     try:
         better, doubts = _by_geometry(us, ct, rigid)
     except InputError:
         return None
-    now_mm, then_mm = (
-        fit_rms_mm(us.points_ras[rows], ct.points_ras[columns], rigid)
-        for rows, columns in map(np.transpose, (pairs, better))
-    )
+    rows, columns = np.transpose(better)
+    then_mm = fit_rms_mm(us.points_ras[rows], ct.points_ras[columns], rigid)
     # Few points can be reordered to fit by luck, so they have to fit more closely.
     enough = min(_GOOD_FIT * (len(better) - 2), _POOR_FIT) * spread_mm(ct.points_ras[ct.placed])
-    return better if not doubts and not set(pairs) <= set(better) and then_mm < min(now_mm / 2, enough) else None
+    return better if not doubts and not set(pairs) <= set(better) and then_mm < min(to_beat_mm, enough) else None
 
 
 def _doubts(source: np.ndarray, target: np.ndarray, rigid: bool, rms_mm: float, explained: bool) -> Iterator[str]:
@@ -175,11 +181,8 @@ def _doubts(source: np.ndarray, target: np.ndarray, rigid: bool, rms_mm: float, 
             f"The CT's points are {fitted:.3g} times as far apart as the ultrasound's. A scale this far from 1 "
             "usually means wrong voxel spacing, most often the ultrasound's."
         )
-    if not explained and rms_mm > _GOOD_FIT * spread_mm(target):
-        if fit_rms_mm(source * (-1, 1, 1), target, rigid) < rms_mm / 3:
-            yield "The points fit much better mirrored, which is never done: look for one flipped axis in either set."
-        elif rms_mm > _POOR_FIT * spread_mm(target):
-            yield f"The fit is poor ({rms_mm:.1f} mm RMS): check that partners mark the same place."
+    if not explained and rms_mm > _POOR_FIT * spread_mm(target):
+        yield f"The fit is poor ({rms_mm:.1f} mm RMS): check that partners mark the same place."
     if min(breadth(source), breadth(target)) < _NARROW_BELOW:
         yield "The points lie nearly on a line, so the turn about it is uncertain: add a point away from that line."
 
