@@ -1,5 +1,6 @@
 """Whole runs, with real processes."""
 
+import asyncio
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from PIL import Image
 from sonosynth import Tissue
 from sonosynth.batch.output_folder import workspace
 from sonosynth.batch.previews import preview
+from sonosynth.batch.records import Plan
+from sonosynth.batch.workers import worker_pool
 from sonosynth.cli.main import main
 from sonosynth.errors import InputError
 from sonosynth.images.landmarks import Landmarks
@@ -24,6 +27,7 @@ from sonosynth.images.volume import Volume
 from sonosynth.images.writing import write_volume
 
 SCAN = step("simulate", "view = 'spleen'", "no-detail = true")
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 TABLE = "case,labels\n=a,a.seg.nrrd\nb,b.seg.nrrd\n"
 
 
@@ -68,11 +72,31 @@ def test_two_workers_and_another_order_give_the_same_bytes(first_run):
 def test_a_dask_cluster_gives_the_same_bytes(first_run):
     from distributed import LocalCluster
 
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster:
         assert main(["batch", write_job(SCAN, TABLE), "--dask", cluster.scheduler_address]) == 0
         assert cluster.scheduler.n_tasks >= 2
     assert contents("out") == contents(first_run)
+
+
+def test_a_run_ends_when_its_scheduler_is_lost(tmp_path):
+    import dask
+    from distributed import LocalCluster
+
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        LocalCluster(n_workers=0, **LOOPBACK) as cluster,
+        worker_pool(1, cluster.scheduler_address) as pool,
+        workspace(tmp_path) as space,
+    ):
+
+        async def close_once_busy():
+            while not cluster.scheduler.tasks:
+                await asyncio.sleep(0.05)
+            await cluster.scheduler.close()
+
+        cluster.loop.add_callback(close_once_busy)
+        with pytest.raises(InputError, match="scheduler was lost"):
+            list(pool([Plan("a", (), 1)], space))
 
 
 def test_only_what_changed_is_redone(finished, first_run, capsys):

@@ -8,16 +8,21 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sonosynth
 from sonosynth.batch.output_folder import Workspace
 from sonosynth.batch.records import RECORD, Plan, Record, output_digests, read_record
 from sonosynth.errors import InputError
 from sonosynth.optional import require
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _CASE_PROGRAM = "sonosynth.cli.batch_case"
 _REFUSED = 2
@@ -42,25 +47,39 @@ Pool = Callable[[Sequence[Plan], Workspace], Iterable[Outcome]]
 @contextmanager
 def worker_pool(workers: int, dask_address: str | None) -> Iterator[Pool]:
     """Connects first, so that a wrong address is refused before the output is touched."""
-    if dask_address is None and workers == 1:  # Slicer does not bundle joblib
-        yield lambda plans, space: (run_case(plan, space) for plan in plans)
-        return
-    require("joblib", *(["distributed"] if dask_address else []), purpose="Running cases side by side")
-    from joblib import Parallel, delayed, parallel_config
+    if dask_address:
+        require("distributed", purpose="Running cases on a cluster")
+        from distributed import Client
 
-    with ExitStack() as stack:
-        if dask_address:
-            from distributed import Client
+        try:
+            client = Client(dask_address)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {dask_address} ({error}): check it.") from error
+        with client:
+            yield partial(_on_cluster, client)
+    elif workers > 1:
+        require("joblib", purpose="Running cases side by side")
+        from joblib import Parallel, delayed
 
-            try:
-                stack.enter_context(Client(dask_address))
-            except (OSError, ValueError) as error:
-                raise InputError(f"No Dask scheduler answers at {dask_address} ({error}): check it.") from error
-            stack.enter_context(parallel_config("dask", n_jobs=-1, wait_for_workers_timeout=600))
-        else:
-            stack.enter_context(parallel_config("threading", n_jobs=workers))  # a thread only waits for its process
-        parallel = Parallel(batch_size=1, return_as="generator_unordered")
+        # A thread only waits for its process.
+        parallel = Parallel(workers, "threading", batch_size=1, return_as="generator_unordered")
         yield lambda plans, space: parallel(delayed(run_case)(plan, space) for plan in plans)
+    else:  # Slicer does not bundle joblib
+        yield lambda plans, space: (run_case(plan, space) for plan in plans)
+
+
+def _on_cluster(client: Client, plans: Sequence[Plan], space: Workspace) -> Iterator[Outcome]:
+    """Not through joblib, whose Dask backend waits for ever on a task that the cluster loses."""
+    from distributed import as_completed
+
+    cases = dict(zip(client.map(partial(run_case, space=space), plans, pure=False), plans, strict=True))
+    for future in as_completed(cases):
+        if future.cancelled():
+            raise InputError("The Dask scheduler was lost: start it and run the job again, to go on from here.")
+        if error := future.exception():
+            yield Outcome(cases[future].case, problem=f"The cluster failed ({error!r}): check its workers' logs.")
+        else:
+            yield future.result()
 
 
 def run_plans(plans: Sequence[Plan], space: Workspace, pool: Pool) -> Iterator[Outcome]:
