@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from sonosynth.scanning.views import STANDARD_VIEWS
@@ -26,12 +27,24 @@ def test_a_wheel_installed_elsewhere_runs_the_demo(tmp_path):
     elsewhere = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     assert str(site) in run("-c", "import sonosynth; print(sonosynth.__file__)", **elsewhere)
 
+    models = [{path.name for path in folder.glob("sonosynth/models/*")} for folder in (site, ROOT)]
+    assert models[0] == models[1]
+
     run(site / "bin" / "sonosynth", "demo", "-o", "demo", **elsewhere)
     for name in STANDARD_VIEWS:
         assert np.asarray(Image.open(tmp_path / "demo" / f"{name}.png")).std() > 20
     assert Image.open(tmp_path / "demo" / "kidney-sweep.gif").n_frames > 20
 
 
-def test_the_help_imports_nothing_heavy():
-    code = "import sys; from sonosynth.cli.main import main; main(['none']); print(*sys.modules)"
-    assert not {"scipy", "SimpleITK", "torch"} & set(run("-c", code).split())
+@pytest.mark.parametrize("words", [[], ["simulate"], ["train"], ["evaluate", "engines"]])
+def test_the_help_imports_only_the_standard_library(words):
+    code = f"""
+import contextlib, io, sys
+before = set(sys.modules)
+from sonosynth.cli.main import main
+with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()) as text:
+    main({[*words, "--help"]})
+assert "usage:" in text.getvalue()
+print(*{{name.partition(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names)
+"""
+    assert run("-c", code).split() == ["sonosynth"]

@@ -5,11 +5,15 @@ from __future__ import annotations
 import subprocess
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 from sonosynth.errors import InputError
 
 _LOAD_TRITON = ("accelerate", "einops", "lpips", "monai", "timm")
 """These can load Triton, which crashes a Linux process that has already rendered with OpenGL."""
+
+TORCH_FOR_MONAI = "torch<2.16"
+"""MONAI needs TorchScript at import, which torch 2.16 removed."""
 
 
 def require(*packages: str, purpose: str) -> None:
@@ -31,8 +35,12 @@ def require(*packages: str, purpose: str) -> None:
 
 def _pip_line(packages: tuple[str, ...]) -> str:
     """Names this very Python and the packages, not an extra, so that it works however SonoSynth was installed."""
-    names = (package.replace("_", "-") for package in packages)
-    return subprocess.list2cmdline([sys.executable, "-m", "pip", "install", *names])
+    names = [package.replace("_", "-") for package in packages]
+    if "monai" in names:
+        names = [f'"{TORCH_FOR_MONAI}"', *(name for name in names if name != "torch")]
+        if find_spec("torchvision"):  # each of its releases works with one release of torch
+            names.append("torchvision")
+    return " ".join([subprocess.list2cmdline([sys.executable]), "-m pip install", *names])
 
 
 def _inside_slicer() -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import re
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code: 2 for bad input, which is explained in one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may lie outside its encoding, as in a pipe on Windows
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _Parser(prog="sonosynth", description=__doc__)
     parser.add_argument("--version", action="version", version=f"sonosynth {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
