@@ -14,6 +14,7 @@ from host.studies import CT_POINTS, KIDNEY_US, ijk_to_world, layers, motion
 from sonosynth.images.segmentation import Segment, Segmentation
 from sonosynth.images.volume import Volume, bounding_box, transform_points
 from sonosynth.pseudoct.pair_files import read_pair
+from sonosynth.scene.volumes import add_volume_node
 from sonosynth.synthesis.shipped import shipped_weights
 
 pytestmark = pytest.mark.usefixtures("lists")
@@ -77,6 +78,30 @@ def test_one_segment_of_several_must_be_chosen_and_its_own_parent_counts(ui):
     assert_cropped_to((23, 25, 31))
 
 
+@pytest.mark.parametrize("kind", ["segmentation", "label map", "ROI"])
+def test_a_region_drawn_on_the_moved_ultrasound_stays_where_it_was_drawn(ui, scene, kind):
+    kidney, shift = studies.kidney_mask(), motion((0, 0, 90), (30, 0, 0))
+    drawn = Volume(kidney.array, np.linalg.solve(shift, studies.US_TO_CT @ kidney.ijk_to_ras))
+    if kind == "ROI":
+        node = scene.AddNewNodeByClass("vtkMRMLMarkupsROINode", "Drawn")
+        node.SetSize(np.multiply((62, 50, 46), 1.05).tolist())
+        box_to_node = np.linalg.solve(shift, motion((0, 0, 40), transform_points(studies.US_TO_CT, KIDNEY_US)))
+        node.SetAndObserveObjectToNodeMatrix(slicer.util.vtkMatrixFromArray(box_to_node))
+    elif kind == "label map":
+        node = add_volume_node(drawn, "Drawn", "vtkMRMLLabelMapVolumeNode")
+    else:
+        node = cases.add_labels(Segmentation((drawn,), (Segment("kidney", 1),)), "Drawn")
+    node.SetAndObserveTransformNodeID(cases.add_transform(shift).GetID())
+    selector = ui.roi if kind == "ROI" else ui.us_mask
+    user.choose(selector, "Drawn", then="Cancel")
+    assert selector.currentNode() is None
+    user.choose(selector, "Drawn", then="On it as it is now")
+    user.click(ui.crop)
+    assert_cropped_to((23, 25, 31))
+    centre = transform_points(ijk_to_world(getNode("Cropped CT")), np.array([15.0, 12, 11]))
+    assert centre == approx(transform_points(studies.US_TO_CT, KIDNEY_US))
+
+
 def test_an_roi_takes_the_place_of_the_mask(ui, mask, scene):
     user.click(ui.new_roi)
     roi = ui.roi.currentNode()
@@ -132,6 +157,8 @@ def test_the_pseudo_ct_is_made_in_a_child_compared_saved_and_comes_back(ui, modu
     errors = (hu.clip(-200, 300) - hu_under(getNode(name)).clip(-200, 300))[made]
     assert module.pseudo_ct.scores["psnr_db"] == approx(20 * np.log10(500 / np.sqrt(np.mean(errors**2))), abs=0.05)
     assert "depth along -k" in ui.status.text
+    user.choose(ui.shown, "Pseudo-CT over CT")
+    assert layers() == ("CT", name)
     user.choose(ui.shown, "Difference")
     difference = arrayFromVolume(getNode(layers()[0]))
     assert np.abs(difference[made[bounding_box(made)]] - errors).max() < 1.5

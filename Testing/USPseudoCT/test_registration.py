@@ -111,6 +111,15 @@ def test_dragging_a_point_after_alignment_never_feeds_on_the_fit(study, volumes,
         study.update()
 
 
+@pytest.mark.usefixtures("lists")
+@pytest.mark.parametrize(("points", "answer"), [(CT_POINTS, "On it as it is now"), (US_POINTS, "Where it was before")])
+def test_a_list_chosen_after_alignment_is_not_moved_twice(ui, volumes, points, answer):
+    node = studies.add_points(points, "Late")
+    user.choose(ui.us_landmarks, "Late", then=answer)
+    assert own_points(node) == approx(US_POINTS)
+    assert node_to_world(volumes[0]) == approx(US_TO_CT)
+
+
 @pytest.mark.parametrize("shared", [False, True], ids=["own parents", "one table"])
 def test_the_users_transforms_count_and_stay_as_they_are(ui, volumes, lists, tmp_path, shared):
     (us, ct), (us_points, ct_points) = volumes, lists

@@ -57,7 +57,7 @@ def test_an_engine_without_torch_is_refused_and_chosen_once_it_is_installed(inst
     seen = []
     installers.meanwhile = lambda: seen.append((ui.engine_progress.visible, ui.install.enabled))
     user.click(ui.install)
-    assert installers.calls == [("torch", ">=2.2"), ("pip", "safetensors")]
+    assert installers.calls == [("torch", ">=2.2,<2.16"), ("pip", "safetensors")]
     assert seen == [(True, False)] * 2
     assert (ui.engine_choice.currentText, ui.message.text) == ("SDM", "")
     assert (ui.install.visible, ui.engine_progress.visible) == (False, False)
@@ -77,8 +77,17 @@ def test_the_pseudo_ct_waits_for_its_packages(installers, open_module):
     user.choose(ui.us, "US")
     assert not ui.run.enabled
     user.click(ui.install)
-    assert installers.calls == [("torch", ">=2.2"), ("pip", "safetensors", "monai>=1.4", "einops")]
+    assert installers.calls == [("torch", ">=2.2,<2.16"), ("pip", "safetensors", "monai>=1.4")]
     assert (ui.run.enabled, ui.install.visible) == (True, False)
+
+
+@pytest.mark.parametrize(("torch", "fits"), [("2.15.1+cu130", True), ("2.16.0", False), ("2.1.2", False)])
+def test_monai_is_installed_only_beside_a_torch_that_it_works_with(installers, open_module, monkeypatch, torch, fits):
+    installers.present.add("torch")
+    monkeypatch.setattr(installing, "version", {"torch": torch}.get)
+    ui = open_module("USPseudoCT").panel.ui
+    user.click(ui.install)
+    assert (bool(installers.calls), f"not work with torch {torch}" in ui.message.text) == (fits, not fits)
 
 
 @pytest.mark.parametrize(

@@ -111,6 +111,7 @@ class Application:
         self._qt = QtWidgets.QApplication(["host"])
         self._modules = {}
         self._slots = {"startupCompleted()": []}
+        self._startup_observers = []
         self._cache_folder = tempfile.TemporaryDirectory()
         self._logic = slicer.vtkSlicerApplicationLogic()
         self._start_scene()
@@ -154,12 +155,17 @@ class Application:
         return module
 
     def complete_startup(self):
+        """The observers that modules add now would last as long as Slicer, so unloading removes them."""
+        first = slicer.mrmlScene.AddObserver("UserEvent", lambda *_: None)
         for slot in self._slots["startupCompleted()"]:
             slot()
+        self._startup_observers += range(first, slicer.mrmlScene.AddObserver("UserEvent", lambda *_: None) + 1)
 
     def unload_modules(self):
         self._slots["startupCompleted()"].clear()
         slicer.modules.sampleDataSources.clear()
+        while self._startup_observers:
+            slicer.mrmlScene.RemoveObserver(self._startup_observers.pop())
         while self._modules:
             name = next(iter(self._modules))  # a module goes before those it depends on
             self._modules.pop(name)._unload()

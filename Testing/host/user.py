@@ -37,13 +37,19 @@ def click(button):
     idle()
 
 
-def choose(selector, text):
-    """Pick an entry of a combo box or a node selector."""
+def _click_in(box, text):
+    next(button for button in box.buttons() if button.text().replace("&", "") == text).click()
+
+
+def choose(selector, text, then=None):
+    """Pick an entry of a combo box or a node selector. `then` is the button to click in a message box that follows."""
     selector = _usable(selector)
     box = selector if isinstance(selector, QComboBox) else selector.findChild(QComboBox)
     index = box.findText(text)
     assert index >= 0, f"{selector.objectName()} does not offer {text!r}"
     box.setCurrentIndex(index)
+    if then:
+        QTimer.singleShot(0, lambda: _click_in(QApplication.activeModalWidget(), then))
     box.activated.emit(index)
     idle()
 
@@ -67,7 +73,7 @@ def pick_file(button, path, then=None):
     def reply():
         if isinstance(box := QApplication.activeModalWidget(), QMessageBox):
             questions.append(box.text())
-            next(button for button in box.buttons() if button.text().replace("&", "") == then).click()
+            _click_in(box, then)
         elif then and not questions and not is_over:
             QTimer.singleShot(0, reply)
 

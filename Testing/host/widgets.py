@@ -100,7 +100,10 @@ class qMRMLNodeComboBox(QWidget):
         return self._node
 
     def setCurrentNode(self, node):
+        is_new = node is not self._node
         self._box.setCurrentIndex(self._nodes.index(node) if node in self._nodes else 0 if self.noneEnabled else -1)
+        if is_new and node is not None and node is self._node:  # the real one selects by pressing Enter in its list
+            self._node_activated.emit(node)
 
     def _accepts(self, node):
         matches = node.IsA if self.showChildNodeTypes else node.GetClassName().__eq__

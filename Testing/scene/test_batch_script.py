@@ -77,12 +77,14 @@ def test_a_pair_is_exported_as_it_lay_before_its_registration(scene, tmp_path):
     registration.SetAttribute(REGISTRATION_ATTRIBUTE, "1")
     points = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
     points.AddControlPoint([1, 2, 3], "upper pole")
+    points.SetNthControlPointSelected(points.AddControlPoint([4, 5, 6], "excluded"), False)
     us = add_volume_node(Volume(np.ones((4, 5, 6), np.uint8), np.eye(4)), "us")
     for role, node in {"Ultrasound": us, "UltrasoundMask": us, "UltrasoundLandmarks": points}.items():
         node.SetAndObserveTransformNodeID(registration.GetID())
         chosen.set(role, node)
     assert scene.WriteToMRB(str(tmp_path / "pair.mrb"))
     export_scene(tmp_path / "pair.mrb", tmp_path / "files", for_registration=True)
-    assert read_landmarks(tmp_path / "files" / "us-landmarks.mrk.json").points_ras.tolist() == [[1, 2, 3]]
+    exported = read_landmarks(tmp_path / "files" / "us-landmarks.mrk.json")
+    np.testing.assert_array_equal(exported.points_ras, [[1, 2, 3], [np.nan] * 3])
     for name in ("us.nrrd", "us-mask.nrrd"):
         np.testing.assert_allclose(read_volume(tmp_path / "files" / name).ijk_to_ras, np.eye(4))

@@ -28,9 +28,10 @@ def test_translated_strings_are_literals_and_refusals_are_translated():
     bare = [
         place
         for place, text in calls_of("InputError")
-        if isinstance(text, ast.Constant | ast.JoinedStr) and re.search(r"[a-z]+ [a-z]+ [a-z]+", ast.unparse(text))
+        for part in (text.values if isinstance(text, ast.JoinedStr) else [text])
+        if isinstance(part, ast.Constant) and re.search(r"[a-z]+ [a-z]+", part.value)
     ]
-    assert not [place for place in bare if not place.startswith("batch_scenes")]  # that one speaks for the command
+    assert not bare
 
 
 def test_the_index_entry_agrees_with_cmake():

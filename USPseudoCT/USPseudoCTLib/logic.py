@@ -101,16 +101,19 @@ class Study:
 
     def choose(self, role: str, node: Node | None) -> None:
         """Use a node in one of the roles that `settings` names. The results of another ultrasound stay as they are."""
-        others = (*MOVING, *FIXED) if role in (US, CT) else FIXED if role in MOVING else MOVING
-        if node is not None and any(self.parameters.get(other) is node for other in others if other != role):
-            message = _("{name!r} is in use already: the ultrasound and the CT each need nodes of their own.")
-            raise InputError(message.format(name=node.GetName()))
+        self.require_free(role, node)
         if role == US and node is not self.parameters.get(US):
             for result in RESULTS:
                 self.parameters.set(result, None)
         self.parameters.set(role, node)
         self.notice, self._is_dragging = "", False
         self.update()
+
+    def require_free(self, role: str, node: Node | None) -> None:
+        others = (*MOVING, *FIXED) if role in (US, CT) else FIXED if role in MOVING else MOVING
+        if node is not None and any(self.parameters.get(other) is node for other in others if other != role):
+            message = _("{name!r} is in use already: the ultrasound and the CT each need nodes of their own.")
+            raise InputError(message.format(name=node.GetName()))
 
     def set_settings(self, **changes: Any) -> None:
         """Change fields of `Settings`."""

@@ -7,12 +7,13 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
-from sonosynth.scene.dialogs import folder_to_fill
-from sonosynth.scene.panels import Panel, offer, show_value
+from sonosynth.scene.dialogs import ask, folder_to_fill
+from sonosynth.scene.panels import Panel, offer, show_node, show_value
 from sonosynth.scene.segmentations import ID_TAG, read_segments
 from sonosynth.scene.transforms import Node
 from USPseudoCTLib import views
 from USPseudoCTLib.cropping import crop, save_pair
+from USPseudoCTLib.latecomers import choose_drawn_since, needs_asking
 from USPseudoCTLib.logic import Study
 from USPseudoCTLib.pseudo_ct import PseudoCT
 from USPseudoCTLib.pseudo_ct_section import PseudoCTSection
@@ -20,7 +21,7 @@ from USPseudoCTLib.regions import add_roi
 from USPseudoCTLib.registration_section import RegistrationSection
 from USPseudoCTLib.results import current_figures
 from USPseudoCTLib.sample import load_sample
-from USPseudoCTLib.settings import CROPPED, CT, CT_LANDMARKS, CT_MASK, RESULTS, ROI, US, US_LANDMARKS, US_MASK
+from USPseudoCTLib.settings import CROPPED, CT, CT_LANDMARKS, CT_MASK, LAYERS, RESULTS, ROI, US, US_LANDMARKS, US_MASK
 
 _ROLES = {
     "us": US,
@@ -42,7 +43,7 @@ class StudyPanel(Panel):
         self._registration = RegistrationSection(self, study)
         self._pseudo_ct = PseudoCTSection(self, study, pseudo_ct)
         for name, role in _ROLES.items():
-            self.on_node(getattr(ui, name), partial(self._choose, role))
+            self.on_node(getattr(ui, name), partial(self._choose, role), slow=False)
         for name in _KNOBS:
             self.on_value(getattr(ui, name), partial(self._set, name))
         self.on_value(ui.shown, partial(views.show, study))
@@ -63,7 +64,7 @@ class StudyPanel(Panel):
         results = [node.GetID() for node in map(get, RESULTS) if node is not None]
         for name, role in _ROLES.items():
             getattr(ui, name).sortFilterProxyModel().hiddenNodeIDs = results
-            getattr(ui, name).setCurrentNode(get(role))
+            show_node(getattr(ui, name), get(role))
         self._offer("shown", [(name, title) for name, title in _view_titles().items() if self._can_show(name)])
         self._offer("us_segment", _segments(get(US_MASK)))
         self._offer("ct_segment", _segments(get(CT_MASK)))
@@ -81,7 +82,7 @@ class StudyPanel(Panel):
         return study.problem
 
     def _can_show(self, name: str) -> bool:
-        return name == "overlay" or bool(views.layers_of(self._study, name))
+        return name == "overlay" or len(views.layers_of(self._study, name)) == len(LAYERS[name])
 
     def _offer(self, name: str, choices: list[tuple[str, str]]) -> None:
         """Filling a box again would close its list under the mouse."""
@@ -90,9 +91,19 @@ class StudyPanel(Panel):
             offer(getattr(self.ui, name), choices)
 
     def _choose(self, role: str, node: Node | None) -> None:
-        self._study.choose(role, node)
+        study = self._study
+        study.require_free(role, node)
+        if needs_asking(study, role, node):
+            question = _("The ultrasound has been moved onto the CT. Where does {name!r} lie?").format(
+                name=node.GetName()
+            )
+            answer = ask(self.widget, _("Registration"), question, [_("On it as it is now"), _("Where it was before")])
+            if answer is not None:
+                (choose_drawn_since, Study.choose)[answer](study, role, node)
+            return
+        study.choose(role, node)
         if role in (US, CT):
-            views.show(self._study, "overlay", fit=True)
+            views.show(study, "overlay", fit=True)
 
     def _set(self, name: str, value: object) -> None:
         self._study.set_settings(**{name: value})
@@ -118,6 +129,7 @@ def _view_titles() -> dict[str, str]:
         "overlay": _("Ultrasound over CT"),
         "cropped": _("Cropped pair"),
         "pseudo-ct": _("Pseudo-CT"),
+        "pseudo-ct overlay": _("Pseudo-CT over CT"),
         "difference": _("Difference"),
     }
 

@@ -28,7 +28,6 @@ from USPseudoCTLib.regions import box_of_roi, mask_of
 from USPseudoCTLib.results import current_figures, note_registration, put_result
 from USPseudoCTLib.settings import CT, DIFFERENCE, PSEUDO_CT, US, US_MASK
 
-PACKAGES = ("torch", "safetensors", "monai", "einops")
 DIFFERENCE_HU = 250
 _US, _MASK, _RESULT = "ultrasound.nrrd", "mask.nrrd", "pseudo-ct.nrrd"
 _DEPTH_AXIS = "SonoSynth.DepthAxis"
@@ -147,6 +146,8 @@ class PseudoCT:
         node.SetDescription(model.header_note)
         node.SetAttribute(_DEPTH_AXIS, depth_axis)
         set_window(node, *model.window_hu)
+        node.GetDisplayNode().SetThreshold(AIR_HU + 1, np.iinfo(np.int16).max)  # so that the CT shows around it
+        node.GetDisplayNode().ApplyThresholdOn()
         if (stale := study.parameters.get(DIFFERENCE)) is not None:
             remove_with_displays(stale)
         study.update()

@@ -5,12 +5,13 @@ from __future__ import annotations
 from slicer.i18n import tr as _
 
 from sonosynth.errors import InputError
+from sonosynth.pseudoct.model_description import PACKAGES
 from sonosynth.pseudoct.probe_axes import DEPTH_AXES
 from sonosynth.scene.dialogs import file_to_save
 from sonosynth.scene.network_controls import InstallButton, WeightsRow
 from sonosynth.scene.panels import Panel, offer
 from USPseudoCTLib.logic import Study
-from USPseudoCTLib.pseudo_ct import DIFFERENCE_HU, PACKAGES, PseudoCT
+from USPseudoCTLib.pseudo_ct import DIFFERENCE_HU, PseudoCT
 from USPseudoCTLib.settings import CT, PSEUDO_CT, US
 
 

@@ -26,14 +26,15 @@ RESULTS = (*CROPPED.values(), PSEUDO_CT, DIFFERENCE)
 MOVING = (US, US_LANDMARKS, US_MASK, ROI, *RESULTS)
 
 LAYERS = {
-    "us": (US, None),
-    "ct": (CT, None),
+    "us": (US,),
+    "ct": (CT,),
     "overlay": (CT, US),
     "cropped": (CROPPED["ct"], CROPPED["us"]),
-    "pseudo-ct": (PSEUDO_CT, None),
-    "difference": (DIFFERENCE, None),
+    "pseudo-ct": (PSEUDO_CT,),
+    "pseudo-ct overlay": (CT, PSEUDO_CT),
+    "difference": (DIFFERENCE,),
 }
-"""What the slice views can show: the roles of the lower and the upper volume."""
+"""What the slice views can show: the roles of the lower volume and any upper one."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ _GREY, _TINT = "vtkMRMLColorTableNodeGrey", "vtkMRMLColorTableNodeYellow"
 
 def layers_of(study: Study, shown: str) -> list[Node]:
     """The volumes of that view that the study has, the lower first."""
-    return [node for role in LAYERS[shown] if role and (node := study.parameters.get(role))]
+    return [node for role in LAYERS[shown] if (node := study.parameters.get(role))]
 
 
 def show(study: Study, shown: str, *, fit: bool = False) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from slicer.i18n import tr as _
 
 from sonosynth.scanning.views import STANDARD_VIEWS
-from sonosynth.scene.panels import Panel, Widget, offer, show_value, value_of
+from sonosynth.scene.panels import Panel, Widget, offer, show_node, show_value, value_of
 from USSimulationLib.controls import SLICE_VIEWS, Controls
 from USSimulationLib.engine_section import EngineSection
 from USSimulationLib.export_section import ExportSection
@@ -39,8 +39,8 @@ class CasePanel(Panel):
     def show_state(self) -> str:
         picture = self.scan.picture_node
         self.ui.ct.sortFilterProxyModel().hiddenNodeIDs = [] if picture is None else [picture.GetID()]
-        self.ui.segmentation.setCurrentNode(self.scan.case.segmentation_node)
-        self.ui.ct.setCurrentNode(self.scan.case.ct_node)
+        show_node(self.ui.segmentation, self.scan.case.segmentation_node)
+        show_node(self.ui.ct, self.scan.case.ct_node)
         return self.scan.problem
 
 
@@ -88,7 +88,7 @@ class SimulationPanel(CasePanel):
             widget.enabled = controls.breathing
         self._engine.show()
         self._export.show()
-        ui.probe.setCurrentNode(scan.probe.chosen)
+        show_node(ui.probe, scan.probe.chosen)
         if self.is_open and self._listed_revision != scan.case.revision:
             self._listed_revision = scan.case.revision
             self._tissues.show(scan.case.segmentation_node)

@@ -91,7 +91,7 @@ def _export_pair(folder: Path) -> None:
         if (node := _chosen("USPseudoCT", role)) is not None:
             write_volume(unregistered.read_volume(node, _("a 3D volume")), folder / f"{side}.nrrd")
         if (node := _chosen("USPseudoCT", f"{role}Landmarks")) is not None:
-            write_landmarks(unregistered.read_points(node), folder / f"{side}-landmarks.mrk.json")
+            write_landmarks(unregistered.read_points(node, selected_only=True), folder / f"{side}-landmarks.mrk.json")
         if (node := _chosen("USPseudoCT", f"{role}Mask")) is not None:
             write_volume(
                 unregistered.read_mask(node, settings.get(f"{side}_segment", "")), folder / f"{side}-mask.nrrd"

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from importlib import import_module, invalidate_caches
+from importlib.metadata import version
 from importlib.util import find_spec
 from subprocess import CalledProcessError
 
 import slicer
+from packaging.specifiers import SpecifierSet
 from slicer.i18n import tr as _
 
 from sonosynth.errors import InputError
 
-_VERSIONS = {"torch": ">=2.2", "monai": ">=1.4"}
+_VERSIONS = {"torch": ">=2.2,<2.16", "monai": ">=1.4"}  # MONAI needs TorchScript, which torch 2.16 lacks
 
 
 def missing_packages(packages: Iterable[str]) -> list[str]:
@@ -25,6 +27,8 @@ def install_packages(packages: Sequence[str]) -> None:
     try:
         if "torch" in missing_packages(packages):
             _install_torch()
+        elif "monai" in packages:
+            _require_torch_for_monai()
         if others := [package + _VERSIONS.get(package, "") for package in missing_packages(packages)]:
             import_module("slicer.packaging").pip_ensure(others, requester="SonoSynth")
     except CalledProcessError as error:
@@ -51,6 +55,15 @@ def _install_torch() -> None:
     logic.installTorch(askConfirmation=True, torchVersionRequirement=_VERSIONS["torch"])
     invalidate_caches()
     _require(["torch"])
+
+
+def _require_torch_for_monai() -> None:
+    if not SpecifierSet(_VERSIONS["torch"]).contains(found := version("torch"), prereleases=True):
+        message = _(
+            "MONAI does not work with torch {found}: uninstall torch in the PyTorch Utils module, restart Slicer, "
+            "and click Install again."
+        )
+        raise InputError(message.format(found=found))
 
 
 def _require(packages: Sequence[str]) -> None:

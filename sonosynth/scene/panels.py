@@ -39,6 +39,12 @@ def show_value(widget: Widget, value: object) -> None:
         setattr(widget, _value_members(widget)[0], value)
 
 
+def show_node(selector: Widget, node: Node | None) -> None:
+    """Setting the same node again would close the selector's list under the mouse."""
+    if selector.currentNode() is not node:
+        selector.setCurrentNode(node)
+
+
 def offer(box: Widget, choices: Iterable[tuple[str, str]]) -> None:
     """Fill a combo box from pairs of a value and the text that shows it."""
     box.clear()
@@ -103,7 +109,7 @@ class Panel:
         # The value is read at once: the wait cursor lets events run, and one of them may redraw the form.
         widget.connect(_value_members(widget)[1], lambda: self.act(partial(action, value_of(widget)), slow=slow))
 
-    def on_node(self, selector: Widget, action: Callable[[Node | None], object]) -> None:
+    def on_node(self, selector: Widget, action: Callable[[Node | None], object], *, slow: bool = True) -> None:
         """Only the user's own choice counts: a selector also moves to a neighbour when its node is deleted."""
         selector.setMRMLScene(slicer.mrmlScene)
-        selector.connect("nodeActivated(vtkMRMLNode*)", lambda node: self.act(lambda: action(node), slow=True))
+        selector.connect("nodeActivated(vtkMRMLNode*)", lambda node: self.act(lambda: action(node), slow=slow))

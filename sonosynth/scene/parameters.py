@@ -6,15 +6,13 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
 
 from sonosynth.errors import InputError
 from sonosynth.scene.transforms import Node
-
-Settings = TypeVar("Settings")
 
 _NODE_CLASS = "vtkMRMLScriptedModuleNode"
 _SETTINGS = "Settings"
@@ -36,7 +34,7 @@ def lasting_path(path: str | Path | None) -> str:
     return str(Path(path).expanduser().absolute()) if path else ""
 
 
-class Parameters(Generic[Settings]):
+class Parameters[Settings]:
     """A module's singleton parameter node. Closing the scene empties that node, and loading one fills it again."""
 
     def __init__(self, module_name: str, settings_class: Callable[..., Settings], version: int) -> None:

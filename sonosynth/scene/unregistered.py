@@ -36,12 +36,13 @@ def unregistered(node: Node) -> np.ndarray:
     return matrix
 
 
-def read_points(markups_node: Node) -> Landmarks:
-    """A point that is skipped, or still follows the mouse, is NaN."""
+def read_points(markups_node: Node, *, selected_only: bool = False) -> Landmarks:
+    """A point that is skipped, or still follows the mouse, is NaN. With `selected_only`, so is an excluded one."""
     indices = range(markups_node.GetNumberOfControlPoints())
     points = np.full((len(indices), 3), np.nan)
     for index in indices:
-        if markups_node.GetNthControlPointPositionStatus(index) == markups_node.PositionDefined:
+        is_placed = markups_node.GetNthControlPointPositionStatus(index) == markups_node.PositionDefined
+        if is_placed and (not selected_only or markups_node.GetNthControlPointSelected(index)):
             points[index] = tuple(markups_node.GetNthControlPointPosition(index))
     names = tuple(map(markups_node.GetNthControlPointLabel, indices))
     return Landmarks(transform_points(unregistered(markups_node), points), names, markups_node.GetName())
