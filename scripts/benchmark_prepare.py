@@ -120,6 +120,7 @@ def papers_order(folder: Path) -> dict[str, float]:
     to_ct = sitk.ReadTransform(str(folder / "fit.tfm")).GetInverse()
     ct = sitk.Resample(ct, us, to_ct, sitk.sitkLinear, -1000)
     ct_mask = sitk.Resample(ct_mask, us, to_ct, sitk.sitkNearestNeighbor)
+    resampled = time.process_time()
     box = tuple(
         slice(side.start - 5, side.stop + 5) for side in bounding_box(sitk.GetArrayViewFromImage(us_mask)) or ()
     )
@@ -129,7 +130,7 @@ def papers_order(folder: Path) -> dict[str, float]:
     prepared = time.process_time()
     for name, image in zip((*IMAGES, "fov"), (*crops, seen), strict=True):
         sitk.WriteImage(image, folder / f"{name}.nrrd", useCompression=True, compressionLevel=1)
-    return {"memory_s": prepared - loaded, "files_s": time.process_time() - start}
+    return {"resampling_s": resampled - loaded, "memory_s": prepared - loaded, "files_s": time.process_time() - start}
 
 
 def agreement(folder: Path) -> dict[str, float]:
@@ -162,6 +163,7 @@ def main() -> None:
         print(f"{title:20}{ours[key]:9.1f} s{theirs[key]:14.1f} s  {ratio:.1f}x (at least 5: {verdict(ratio >= 5)})")
     peak_gb = whole["peak_gb"]
     print(f"{'peak memory':20}{peak_gb:8.2f} GB{theirs['peak_gb']:13.2f} GB  (at most 3: {verdict(peak_gb <= 3)})")
+    print(f"Of the comparison's time, resampling alone takes {theirs['resampling_s']:.1f} s.")
     print(f"The two CT crops of {same['voxels']:,} voxels differ by {same['hu']:.0f} HU at most.")
 
 

@@ -54,6 +54,8 @@ def read(tmp_path):
         ("p.csv", "\ufeffKidney points,,\n\nName,R (mm),A (mm),S (mm)\n" + rows(RAS, '"{1}",{0}\n,,,')),
         ("p.csv", "name;r;a;s\n" + rows(RAS, "{1},{0}").replace(",", ";").replace(".", ",")),
         ("p.csv", ",x_lps,y_lps,z_lps,name\n" + rows(LPS, "0,{},{}")),
+        ("p.csv", "```csv\nname,r,a,s\n" + rows(RAS, "{1},{0}") + "```"),
+        ("p.fcsv", fcsv("RAS", RAS).replace("\n1,", "\n#NAME?,").replace(",2,0", ",2.0,0.0")),
         ("p.csv", "s,a,r,name\n30,20,10.5,a\n60,50.25,-40,b\n95,-80,70,c"),
         ("p.txt", "# coordinate system: LPS\n" + rows(LPS, "{1},{0}").replace(",", "  \t")),
         ("p.txt", "Points in RAS, 5 March 2026\n" + rows(RAS, "{},{}").replace(",", " ")),
@@ -84,13 +86,14 @@ def test_a_file_that_declares_its_frame_needs_none(read, name, text):
         "# converted between RAS and LPS\n" + RAS.replace(",", "\t"),
         "point\n3\n" + RAS.replace(",", " "),
         RAS.replace(",", " ").replace(".", ",").replace("-", "\N{MINUS SIGN}"),
+        rows(RAS, "({})"),
         rows(RAS, "[{}]").replace(",", ", "),
         "1,10.5,20,30\n2,-40,50.25,60\n3,70,-80,95",
         "#1 10.5 20 30\n#2 -40 50.25 60\n#3 70 -80 95",
     ],
 )
 def test_a_file_that_declares_no_frame_takes_the_users(read, text):
-    with pytest.raises(UndeclaredFrame, match="RAS .* or LPS"):
+    with pytest.raises(UndeclaredFrame, match=r"RAS .* or LPS"):
         read("p.txt", text)
     assert read("p.txt", text, "RAS").points_ras == pytest.approx(POINTS)
     assert read("p.txt", text, "lps").points_ras == pytest.approx(POINTS * (-1, -1, 1))
@@ -109,6 +112,11 @@ def test_a_file_that_declares_no_frame_takes_the_users(read, text):
         ("p.csv", "x,y,z\n" + RAS.replace(".", ","), "line 2: there are more cells"),
         ("p.csv", "x,y,z\n" + RAS.replace("60", "6O"), "line 3: z is '6O'"),
         ("p.csv", "x,y,z,x,y,z\n1,2,3,4,5,6", "two columns"),
+        ("p.csv", "x,y,z\n" + RAS.replace("-40", "(40)"), "line 3: x is '(40)'"),
+        ("p.txt", "(1) (2) 3\n" + RAS.replace(",", " "), "line 1"),
+        ("p.csv", "name,x,y,z\n" + rows(RAS, "{1},{0}") + "Total,40.5,-9.75,185", "line 5: 'Total'"),
+        ("p.csv", 'name,x,y,z\n"upper\npole",1,2,3', "line 2: a quote"),
+        ("p.mrk.json", markups({"position": [1, 2, 3], "positionStatus": "set"}), "'set'"),
         ("p.txt", RAS.replace("20", "2O"), "line 1"),
         ("p.txt", RAS + "1,2", "line 4"),
         ("p.txt", rows(RAS, "{},1"), "three numbers"),

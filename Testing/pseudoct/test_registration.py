@@ -181,7 +181,7 @@ def test_the_wrong_frame_fits_as_well_and_only_the_image_shows_it():
             assert check_points(Landmarks(points, frame_declared=False), given_image, given_mask) == []
             with pytest.raises(InputError, match="RAS or LPS"):
                 check_points(Landmarks(points * (-1, -1, 1)), given_image, given_mask)
-        with pytest.raises(InputError, match="outside their image. Give"):
+        with pytest.raises(InputError, match=r"outside their image\. Give"):
             check_points(Landmarks(points + 500), image)
         assert "(8)" in check_points(Landmarks(np.vstack([points, [900, 0, 0]])), image)[0]
 

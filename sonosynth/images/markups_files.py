@@ -23,6 +23,7 @@ _SCHEMA = (
     "markups-schema-v1.0.3.json#"
 )
 _MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
+_STATUSES = ("defined", "undefined", "preview", "missing")
 
 
 def read_markups_points(path: Path) -> StoredPoints:
@@ -30,9 +31,7 @@ def read_markups_points(path: Path) -> StoredPoints:
         markup = _only_markup(path, roi=False)
         frame, mm = _frame_and_unit(path, markup)
         points = [
-            _numbers(point["position"], 3) * mm
-            if point.get("positionStatus", "defined" if "position" in point else "").lower() == "defined"
-            else np.full(3, math.nan)
+            _numbers(point["position"], 3) * mm if _is_placed(path, point) else np.full(3, math.nan)
             for point in markup["controlPoints"]
         ]
         names = [str(point.get("label") or "") for point in markup["controlPoints"]]
@@ -85,6 +84,13 @@ def _only_markup(path: Path, roi: bool) -> dict[str, Any]:
     if len(found) != 1:
         raise InputError(f"{path} holds {'more than one' if found else 'no'} {kind}: save one {kind} from Slicer.")
     return found[0]
+
+
+def _is_placed(path: Path, point: dict[str, Any]) -> bool:
+    status = point.get("positionStatus", "defined" if "position" in point else "undefined").strip().lower()
+    if status not in _STATUSES:
+        raise InputError(f"{path} has a point whose status is {status!r}: save it again from Slicer.")
+    return status == "defined"
 
 
 def _frame_and_unit(path: Path, markup: dict[str, Any]) -> tuple[str, float]:

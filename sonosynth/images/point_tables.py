@@ -23,18 +23,26 @@ _NAME_TITLES = ("label", "name", "landmark", "landmarkname", "point", "pointname
 _DECLARATION = re.compile(r"(?:coordinate[ _]?system|frame)\s*[:=][\s\",;]*(\w+)", re.IGNORECASE)
 _FCSV_FRAMES = {"0": "ras", "1": "lps", "2": "ijk"}
 _FCSV_TITLES = ("id", "x", "y", "z", "ow", "ox", "oy", "oz", "vis", "sel", "lock", "label", "desc", "associatednodeid")
-_FCSV_PLACED = ("", "2")
+_FCSV_PLACED = ("", "2", "2.0", "2,0")
+_SUMMARY_NAMES = ("total", "totals", "sum", "mean", "average")
+_EMPTY_LINE = re.compile(r'[\s,;|"]*|```\w*\s*')
+_UNCLOSED_QUOTE = re.compile(r'(^|[\s,;|])"[^"]*$')
 _ASK_FOR_HEADER = "head the columns R, A, S or L, P, S or x, y, z, in millimetres"
 
 Lines = list[tuple[int, str]]
 
 
 def read_point_table(path: Path) -> StoredPoints:
-    lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip(' \t,;|"\xa0')]
+    lines = [
+        (number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if not _EMPTY_LINE.fullmatch(line)
+    ]
     if len(lines) > _MOST_LINES or any(len(line) > _LONGEST_LINE for _, line in lines):
         raise InputError(f"{path} is too long for a list of landmarks: give {MAX_LANDMARKS:,} points at most.")
     separator = max(_SEPARATORS, key=lambda each: sum(_count(_cells(line, each)) >= 3 for _, line in lines))
     rows = [(number, _cells(line, separator)) for number, line in lines if not _is_comment(line, separator)]
+    for number, line in lines:
+        if not _is_comment(line, separator) and line.count('"') % 2 and _UNCLOSED_QUOTE.search(line):
+            raise InputError(f"{path}, line {number}: a quote is not closed: keep each point on one line.")
     headers = ((number, titles) for number, line in lines if (titles := _titles(line, separator)))
     header_line, titles = next(headers, (0, []))
     is_fcsv = path.suffix.lower() == ".fcsv"
@@ -47,11 +55,13 @@ def read_point_table(path: Path) -> StoredPoints:
     else:
         rows = _without_title_lines(path, rows)
         stored = _bare(path, rows, separator)
+    if stored.names and column_key(stored.names[-1]) in _SUMMARY_NAMES:
+        raise InputError(f"{path}, line {rows[-1][0]}: {stored.names[-1]!r} sums up the points: delete that row.")
     in_rows = {number for number, _ in rows}
     remarks = [line for number, line in lines if number not in in_rows]
     if not titles:
         _refuse_unknown_header(path, [(number, line) for number, line in lines if number < rows[0][0]][-1:])
-    is_old_style = is_fcsv and titles[:4] == ["label", "x", "y", "z"] and any("columns" in line for line in remarks)
+    is_old_style = is_fcsv and titles[:4] == ["label", "x", "y", "z"] and "columns" in str(remarks).lower()
     return StoredPoints(
         stored.points, stored.names, _frame(path, remarks, stored.frame) or ("ras" if is_old_style else None)
     )
@@ -64,9 +74,12 @@ def _cells(line: str, separator: str) -> list[str]:
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
     while cells and not cells[-1]:
         cells.pop()
-    return [
-        bare if _NUMBER.fullmatch(bare := cell.strip("[]() ").removesuffix("mm").strip()) else cell for cell in cells
-    ]
+    # A spreadsheet's (5) is minus five, so that is left as it is, to be refused.
+    return [cell if cell[:1] + cell[-1:] == "()" else _unwrapped(cell) for cell in cells]
+
+
+def _unwrapped(cell: str) -> str:
+    return bare if _NUMBER.fullmatch(bare := cell.strip("[]() ").removesuffix("mm").strip()) else cell
 
 
 def _count(cells: list[str]) -> int:
@@ -74,9 +87,9 @@ def _count(cells: list[str]) -> int:
 
 
 def _is_comment(line: str, separator: str) -> bool:
-    """A point may be called #1."""
+    """A point may be called #1, or #NAME? by a spreadsheet."""
     return bool(re.match(r'[\s"]*(#|%|//)', line)) and not (
-        re.match(r'"?#\d+"?[\s,;|]', line) and _count(_cells(line, separator)) >= 3
+        re.match(r'"?#(\d+|[A-Z/0]+[!?]|N/A)"?[\s,;|]', line) and _count(_cells(line, separator)) >= 3
     )
 
 
@@ -127,7 +140,8 @@ def _under_titles(
 def _without_title_lines(path: Path, rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
     for index, (_, cells) in enumerate(rows):
         # Two numbers among few words are a damaged point, which must not pass for a title.
-        if _count(cells) >= max(2, sum(map(bool, cells)) - 2) or (len(cells) > 2 and cells[0].lower() == "nan"):
+        numbers = _count([_unwrapped(cell) for cell in cells])
+        if numbers >= max(2, sum(map(bool, cells)) - 2) or (len(cells) > 2 and cells[0].lower() == "nan"):
             return rows[index:]
     raise InputError(f"{path} holds no points: give one point on each line, as three numbers.")
 
