@@ -41,6 +41,7 @@ class CompactRefiner(nn.Module):
         super().__init__()
         self.analysis = nn.Parameter(_first_filters())
         self.thresholds = nn.Parameter(torch.zeros(_FILTERS))
+        self.mixing = nn.Conv2d(_FILTERS, _FILTERS, 3, padding=2, dilation=2)
         self.synthesis = nn.Parameter(torch.zeros(_FILTERS, 1, 5, 5))
         self.place = nn.Conv2d(3, _FILTERS, 1)
         self.down = nn.Conv2d(_FILTERS, _CONTEXT, 4, stride=2, padding=1)
@@ -67,7 +68,7 @@ class CompactRefiner(nn.Module):
         brightness = functional.avg_pool2d(padded[..., above:-above, beside:-beside], _CELL) / 4
         gains = self._gains(functional.avg_pool2d(features, _CELL), brightness, looks)
         features = functional.interpolate(gains, scale_factor=_CELL, mode="bilinear").to(features.dtype).mul_(features)
-        parts = functional.conv2d(features, self.synthesis, groups=_FILTERS)
+        parts = functional.conv2d(self.mixing(features).add_(features).relu_(), self.synthesis, groups=_FILTERS)
         with torch.autocast(levels.device.type, enabled=False):
             summed = parts.permute(0, 2, 3, 1).float() @ levels.new_full((_FILTERS,), 0.15 * _SPECKLE / LARGEST_GRAIN)
             spare = _MARGIN - self.synthesis.shape[2] // 2

@@ -23,8 +23,9 @@ from sonosynth.training.refiner_data import UnpairedFrames, patched, real_greys,
 BACKBONE = "resnet18.a1_in1k"
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = 0.45, 0.226
-_DESCRIBED = (32, 256)  # the fewest and the most real pictures: a few are repeated with other holes
+_DESCRIBED = (32, 512)  # the fewest and the most real pictures: a few are repeated with other holes
 _DESCRIBED_AT_ONCE = 16
+_EVENED_VARIANCE = 0.005  # of the whole: directions that vary by more are scaled down towards it
 
 
 class Describer(nn.Module):
@@ -84,18 +85,25 @@ class Realism:
 
 
 class RealDescriptions:
-    """Each feature counts by how much it varies between the real pictures."""
+    """A difference counts against how much the real pictures vary in that direction.
+
+    Most features follow a picture's brightness and sharpness together, which would otherwise drown all the rest.
+    """
 
     def __init__(self, descriptions: Tensor) -> None:
         self._mean, deviation = descriptions.mean(0), descriptions.std(0, correction=0)
-        self._scale = (deviation + 0.1 * self._mean + 1e-3) * descriptions.shape[1] ** 0.5
-        self._real = (descriptions - self._mean) / self._scale
+        scale = (deviation + 0.1 * self._mean + 1e-3) * descriptions.shape[1] ** 0.5
+        with torch.autocast(descriptions.device.type, enabled=False):
+            _, spreads, axes = torch.linalg.svd((descriptions - self._mean) / scale, full_matrices=False)
+            kept = (1 + spreads.square() / (len(descriptions) * _EVENED_VARIANCE)).rsqrt()
+            self._evening = (torch.eye(len(scale), device=scale.device) - axes.T * (1 - kept) @ axes) / scale[:, None]
+            self._real = (descriptions - self._mean) @ self._evening
         self._spread = _mean_distance_within(self._real)
 
     def distance(self, descriptions: Tensor) -> Tensor:
         """The energy distance, which is about 0 only if the batch varies as the real pictures do."""
         with torch.autocast(descriptions.device.type, enabled=False):
-            drawn = (descriptions - self._mean) / self._scale
+            drawn = (descriptions - self._mean) @ self._evening
             return 2 * torch.cdist(drawn, self._real).mean() - _mean_distance_within(drawn) - self._spread
 
 

@@ -21,6 +21,7 @@ _BLACK_PERCENTILE = 1
 _CORNER_PIXELS = 56  # where scanners draw their body marker
 _SCALE_ROWS = 6  # and the marks of their scale
 _LIVER_AIMS = ("liver", "tumor")
+_SMALL_LESION_AIMS = ("stone", "polyp")
 _LIVER_DEPTHS_MM = (120, 200)
 _FILL_SIGMA = 16.0
 _RIM_SIGMA = 3.0
@@ -30,15 +31,20 @@ class UnpairedFrames(Dataset):
     """An item is a simulated frame of any kind, a simulated liver view and a real picture, each mirrored at random.
 
     Its keys are `image`, `tissues` and `labels`; `liver_image` and `liver_tissues`; `real` and `real_hidden`.
+    `small_lesions` is the share of the first frames that give way to a view of a stone or polyp, if there are any.
     """
 
-    def __init__(self, data: str | Path, real: str | Path, split: str) -> None:
+    def __init__(self, data: str | Path, real: str | Path, split: str, small_lesions: float = 0.0) -> None:
         self.frames = PairedFrames(data, split, mirror=True, with_fields=False)
         low_mm, high_mm = _LIVER_DEPTHS_MM
         self.liver_views = [
             number
             for number, record in enumerate(self.frames.records)
             if record["aim"] in _LIVER_AIMS and low_mm <= record["depth_mm"] <= high_mm
+        ]
+        self._small_lesions = small_lesions
+        self._lesion_views = [
+            number for number, record in enumerate(self.frames.records) if record["aim"] in _SMALL_LESION_AIMS
         ]
         if not self.liver_views:
             raise InputError(
@@ -55,6 +61,8 @@ class UnpairedFrames(Dataset):
         return len(self.frames)
 
     def __getitem__(self, number: int) -> dict[str, np.ndarray]:
+        if self._lesion_views and torch.rand(()) < self._small_lesions:
+            number = self._lesion_views[int(torch.randint(len(self._lesion_views), ()))]
         return self.frames[number] | self.with_liver_view(int(torch.randint(len(self.real), ())))
 
     def with_liver_view(self, real_number: int) -> dict[str, np.ndarray]:

@@ -19,31 +19,34 @@ _GREY = 1 / 256
 _KEPT_CNR = 0.92
 _FAINTEST_CNR = 0.5
 _FEWEST_PIXELS = 8
-_HOST_OF_LESION = {
-    T.TUMOR_HYPOECHOIC: T.LIVER,
-    T.TUMOR_HYPERECHOIC: T.LIVER,
-    T.POLYP: T.GALLBLADDER,
-    T.STONE: T.GALLBLADDER,
+_HOSTS_OF_LESION = {
+    T.TUMOR_HYPOECHOIC: (T.LIVER,),
+    T.TUMOR_HYPERECHOIC: (T.LIVER,),
+    T.POLYP: (T.GALLBLADDER,),
+    T.STONE: (T.GALLBLADDER, T.KIDNEY, T.RENAL_PYRAMID, T.RENAL_SINUS),
 }
 _RING_PIXELS = 8
 _SHADOW_ROWS = 48
 _MOST_GRAIN = 1.12
 _SPECKLE_SIGMA = 6.0
-_HARMLESS_SPOT = 0.55  # in deviations of the speckle
+_PLAIN_SPOT, _SPOT_DOUBT = 0.8, 0.1  # in deviations of the speckle
+_KEPT_SPOTS = 0.92
 _SPOT_CELL = 4
 _SPOTS = ((4.0, 4), (7.0, 7), (14.0, 14))  # the blur in pixels, and how many cells away the sides are
-_KEPT_STEP = 0.96
+_KEPT_STEP = 0.95
 _LIVER_BRIGHTNESS = (0.5, 1.6)
 
 
 def lost_contrast(before: Tensor, after: Tensor, tissues: Tensor) -> Tensor:
     """How far each lesion, and a stone's shadow, falls short of its earlier contrast-to-noise ratio."""
-    inside = torch.stack([tissues == int(lesion) for lesion in _HOST_OF_LESION], dim=1).float()
-    hosts = torch.stack([tissues == int(host) for host in _HOST_OF_LESION.values()], dim=1)
+    inside = torch.stack([tissues == int(lesion) for lesion in _HOSTS_OF_LESION], dim=1).float()
+    hosts = torch.stack([any_of(tissues, *kinds) for kinds in _HOSTS_OF_LESION.values()], dim=1)
     shadow = _reached(inside[:, -1:], _RING_PIXELS, _SHADOW_ROWS)
     beside = _widened(shadow, 0, 2 * _RING_PIXELS) - _widened(shadow, 0, _RING_PIXELS // 2)
     around = torch.cat([_widened(inside, _RING_PIXELS, _RING_PIXELS) * hosts, beside], dim=1)
-    inside = torch.cat([inside, shadow], dim=1)
+    stone = inside[:, -1:]
+    lit_half = stone * (2 * stone.cumsum(2) <= stone.sum(2, keepdim=True) + 1)
+    inside = torch.cat([inside[:, :-1], lit_half, shadow], dim=1)
     was, is_now = (_cnr(picture, inside, around) for picture in (before, after))
     seen = (torch.minimum(inside.sum((2, 3)), around.sum((2, 3))) >= _FEWEST_PIXELS) & (was.abs() > _FAINTEST_CNR)
     return ((_KEPT_CNR - is_now / torch.where(seen, was, 1.0)).relu() * seen).sum() / (seen.sum() + 1)
@@ -74,17 +77,19 @@ def misjudged_gain(before: Tensor, after: Tensor, tissues: Tensor) -> Tensor:
 
 
 def added_spots(before: Tensor, after: Tensor, tissues: Tensor) -> Tensor:
-    """How much more round patches of healthy liver stand out of its speckle than they did."""
+    """How much more of the healthy liver stands out of its speckle as round patches than did before."""
     liver = 1 - _widened(~any_of(tissues, T.LIVER)[:, None], 2, 2)
     near_tumor = smoothed(any_of(tissues, *TUMORS)[:, None], _SPECKLE_SIGMA) > 0.02
     liver = liver * ~near_tumor
-    was, is_now = (_spots(picture, liver) for picture in (before, after))
-    return (is_now - (0.95 * was).clamp(min=_HARMLESS_SPOT)).relu().sum((1, 2)).log1p().mean()
+    was, is_now = (
+        ((_spots(picture, liver) - _PLAIN_SPOT) / _SPOT_DOUBT).sigmoid().sum((1, 2)) for picture in (before, after)
+    )
+    return ((is_now + 1) / (_KEPT_SPOTS * was + 1)).log().relu().mean()
 
 
 def next_frames(levels: Tensor) -> Tensor:
     """Stand-ins for the frames a little further on in a sweep: slightly moved, with some of another's speckle."""
-    speckle = levels - smoothed(levels, 2.0)
+    speckle = levels - smoothed(levels, 4.0)
     other = speckle.roll(1, 0).flip(3).clamp(-0.08, 0.08)
     return levels.lerp(levels.roll(1, 3), 0.2) + 0.15 * other
 
