@@ -13,6 +13,7 @@ if command -v apt-get >/dev/null && apt-get install --simulate --no-upgrade "${l
 fi
 bash scripts/setup.sh test
 export PATH="$PWD/.venv/bin:$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+unset PYTHONDONTWRITEBYTECODE # uv installs no bytecode, and each child process would compile torch again
 # The modules are tested on Slicer's own Python, which uv finds or downloads. pyenv hides a version until it is named.
 [[ -x .venv-slicer/bin/python ]] || PYENV_VERSION=3.12 uv venv --quiet --seed --python 3.12 .venv-slicer
 uv pip install --quiet --python .venv-slicer --editable ".[test-slicer]"
