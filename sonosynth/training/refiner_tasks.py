@@ -19,23 +19,24 @@ from sonosynth.training.refiner_data import UnpairedFrames, patched, shown_of
 from sonosynth.training.task import Batch, Plan, Recipe, Task, side_by_side
 
 WEIGHTS = {
-    "realism": 1.0,
-    "contrast": 1.0,
-    "grain": 1.0,
-    "structure": 0.003,
+    "realism": 1.5,
+    "contrast": 2.0,
+    "grain": 0.3,
+    "structure": 0.001,
     "fluid": 0.05,
     "gain": 1.0,
-    "spots": 0.05,
+    "spots": 0.3,
     "flicker": 1.0,
 }
-LEARNING_RATE = 4e-3
+LEARNING_RATE = 6e-3
 
 
 def recipe(preset: str, data: str | Path, real: str | Path, segmenter: str | Path | None = None) -> Recipe:
     """`segmenter` is the weights of the paper preset's guide, by default the shipped ones."""
     if segmenter is not None and preset != "paper":
         raise InputError("The compact refiner is guided by the labels themselves: leave out --segmenter.")
-    training, validation = (UnpairedFrames(data, real, split) for split in ("train", "val"))
+    small_lesions = 0.0 if preset == "paper" else 0.6
+    training, validation = (UnpairedFrames(data, real, split, small_lesions) for split in ("train", "val"))
     task: Task
     if preset == "paper":
         from sonosynth.training.refiner_paper_task import CycleGanTask
@@ -46,13 +47,13 @@ def recipe(preset: str, data: str | Path, real: str | Path, segmenter: str | Pat
     else:
         task = CompactRefinerTask(training, validation)
         plan = Plan(
-            800,
-            8,
+            600,
+            6,
             schedule="cosine",
             warm_up=0.02,
             ema_decay=0.97,
-            validate_every=200,
-            validation_images=64,
+            validate_every=150,
+            validation_images=36,
             clip_norm=1.0,
         )
     # The checksum keeps a run from being resumed with other pictures.
