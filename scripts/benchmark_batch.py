@@ -19,7 +19,7 @@ from sonosynth.evaluation.timing import verdict
 from sonosynth.images.poses import write_poses
 from sonosynth.images.writing import write_segmentation
 
-CASES = 6
+CASES = 8
 LESION_AND_VIEWS = """
 [[steps]]
 command = "lesion tumor"

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -157,6 +158,18 @@ def test_a_crashed_case_stops_no_other_and_a_killed_run_resumes(first_run, capsy
     assert main(["batch", write_job(SCAN, TABLE)]) == 0
     assert states(capsys) == {"=a": "up to date", "b": "done"}
     assert contents("out") == contents(first_run)
+
+
+@pytest.mark.usefixtures("project")
+def test_a_case_that_runs_out_of_space_says_so_and_leaves_nothing():
+    resource = pytest.importorskip("resource")
+    job = write_job(SCAN + "output = 'a.seq.nrrd'", "case,labels\na,a.seg.nrrd\n")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    command = [sys.executable, "-m", "sonosynth", "batch", job]
+    small_files = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (30_000, limits[1]))
+    assert subprocess.run(command, preexec_fn=small_files, capture_output=True, check=False).returncode == 2
+    assert "free space" in results()["a"]["problem"]
+    assert set(contents("out")) == {Path("results.csv"), Path("contact-sheets/001.png")}
 
 
 def test_a_run_stops_when_another_takes_over_its_output(tmp_path):

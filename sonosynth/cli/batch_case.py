@@ -28,7 +28,8 @@ def run_steps(steps: list[tuple[str, list[str], str]]) -> int:
         _report(step=step)  # if the run has been killed, this ends the process too
         with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()) as remarks:
             status = main(words)
-        lines = [line.removeprefix("sonosynth: ") for line in remarks.getvalue().splitlines()]
+        # Python and the libraries write there too, even after the command's last word.
+        lines = re.findall(r"^sonosynth: (.*)", remarks.getvalue(), re.M)
         if status:
             _report(step=step, problem=lines[-1])
             return status

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -18,6 +18,7 @@ from sonosynth.images.outputs import SYNTHETIC_NOTE, atomic_path
 from sonosynth.images.volume_file import LPS_TO_RAS
 
 _PICTURES, _FIRST_PICTURE = "Data/Ultrasound.seq.nrrd", "Data/Ultrasound.nrrd"
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
 _FAST_COMPRESSION = 1
 
 Transforms = dict[str, list[np.ndarray]]
@@ -78,11 +79,13 @@ def _write_pictures(pictures: Iterator[Picture], file: IO[bytes], times_s: Seque
     file.write("\n".join([*lines, "\n"]).encode())
     flat_to_image = np.linalg.inv(LPS_TO_RAS @ image_to_lps)
     transforms: Transforms = {"PictureToRas": [], "ProbeToRas": []}
-    with gzip.GzipFile("", "wb", _FAST_COMPRESSION, file, mtime=0) as stream:
-        for picture in chain([first], pictures):
-            stream.write(picture.pixels.tobytes())
-            transforms["PictureToRas"].append(picture.placed()[0] @ flat_to_image)
-            transforms["ProbeToRas"].append(picture.probe_to_ras)
+    # On a full disk, gzip.GzipFile prints a traceback of its own when it is collected.
+    packer = zlib.compressobj(_FAST_COMPRESSION, wbits=_GZIP_FORMAT)
+    for picture in chain([first], pictures):
+        file.write(packer.compress(picture.pixels.tobytes()))
+        transforms["PictureToRas"].append(picture.placed()[0] @ flat_to_image)
+        transforms["ProbeToRas"].append(picture.probe_to_ras)
+    file.write(packer.flush())
     return transforms
 
 

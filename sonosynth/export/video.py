@@ -33,4 +33,4 @@ def write_mp4(pictures: Iterator[Picture], path: Path, frames_per_second: float)
         if ffmpeg.wait():
             errors.seek(0)
             last_line = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise OSError(f"ffmpeg: {last_line}")
+            raise OSError(f"ffmpeg: {last_line or f'status {ffmpeg.returncode}'}")
