@@ -7,12 +7,11 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
+from sonosynth.images.compression import gzip_library
 from sonosynth.images.itk_files import open_itk_file
 from sonosynth.images.volume_file import VolumeFile, damaged
 
@@ -47,7 +46,7 @@ def _layout(path: Path) -> tuple[dict[str, str], int]:
 
 
 def _unpacked_slices(path: Path, start: int, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
-    gzip = import_module("isal.igzip" if find_spec("isal") else "gzip")  # Slicer has no isal
+    gzip = gzip_library()
     size = math.prod(shape[1:])
     with path.open("rb") as packed:
         packed.seek(start)

@@ -75,9 +75,12 @@ def resample_nearest(volume: Volume, grid: Volume, outside: float = 0) -> Volume
         sources.append(index[start:stop])
     steps = list(map(_even_step, sources))
     picked = view.array[tuple(slice(index[0], index[-1] + 1, step) for index, step in zip(sources, steps, strict=True))]
-    for axis, index in enumerate(sources):
+    # Picking along i goes voxel by voxel, and along k and j copies whole rows. So i goes when the array is smallest.
+    shrinking = [axis for axis in (0, 1) if len(sources[axis]) <= picked.shape[axis]]
+    for axis in dict.fromkeys([*shrinking, 2, 1, 0]):
         if steps[axis] is None:
-            picked = picked[(slice(None),) * axis + (index - index[0],)]
+            picked = picked[(slice(None),) * axis + (sources[axis] - sources[axis][0],)]
+            picked = picked if axis < 2 else np.ascontiguousarray(picked)
     array[tuple(targets)] = picked
     return grid.with_array(array)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
 from collections.abc import Iterable, Mapping
 from itertools import product
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from sonosynth.errors import InputError, require_within
+from sonosynth.images.compression import FAST_COMPRESSION, packing_into
 from sonosynth.images.nifti_files import nifti_library
 from sonosynth.images.outputs import SYNTHETIC_NOTE, atomic_path
 from sonosynth.images.resampling import resample_nearest
@@ -19,7 +19,6 @@ from sonosynth.images.segmentation import Segmentation
 from sonosynth.images.volume import Volume, transform_points
 from sonosynth.images.volume_file import LPS_TO_RAS, require_within_limit
 
-_FAST_COMPRESSION = 1
 _NRRD_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", "\r": r"\n", "\0": ""})
 
 
@@ -44,8 +43,12 @@ def write_volume(volume: Volume, path: str | Path, note: str = SYNTHETIC_NOTE) -
     image.set_qform(volume.ijk_to_ras, "scanner")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = note
-    with atomic_path(path) as partial:
-        image.to_filename(partial)
+    with (
+        atomic_path(path) as partial,
+        partial.open("wb") as file,
+        packing_into(file) if ending == ".nii.gz" else file as stream,
+    ):
+        image.to_stream(stream)
 
 
 def write_segmentation(segmentation: Segmentation, path: str | Path) -> None:
@@ -80,7 +83,7 @@ def write_picture(array: np.ndarray, path: str | Path, pixel_mm: float | None = 
     notes.add_text("Comment", SYNTHETIC_NOTE)
     scale = {} if pixel_mm is None else {"dpi": (25.4 / pixel_mm,) * 2}
     with atomic_path(path) as partial:
-        _picture(array).save(partial, "PNG", pnginfo=notes, compress_level=_FAST_COMPRESSION, **scale)
+        _picture(array).save(partial, "PNG", pnginfo=notes, compress_level=FAST_COMPRESSION, **scale)
 
 
 def write_clip(arrays: Iterable[np.ndarray], path: str | Path, frames_per_second: float) -> None:
@@ -153,6 +156,6 @@ def _write_nrrd(path: Path, layers: list[np.ndarray], ijk_to_ras: np.ndarray, fi
         lines.append(f"{key}:={text.translate(_NRRD_ESCAPES)}")
     with atomic_path(path) as partial, partial.open("wb") as file:
         file.write("\n".join([*lines, "\n"]).encode("utf-8", "surrogateescape"))
-        with gzip.GzipFile("", "wb", _FAST_COMPRESSION, file, mtime=0) as stream:
+        with packing_into(file) as stream:
             for planes in zip(*layers, strict=True):
                 stream.write(np.stack(planes, axis=-1).astype(value_type.newbyteorder("<"), copy=False).tobytes())
