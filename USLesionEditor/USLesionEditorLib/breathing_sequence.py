@@ -39,7 +39,7 @@ def add_breathing_sequence(scan: LiveScan, *, count: int, depth_mm: float, model
         if state.ct is not None:
             write_volume_node(cts.SetDataNodeAtValue(slicer.vtkMRMLScalarVolumeNode(), index), state.ct)
     sequences = [sequence for sequence in (labels, cts) if sequence.GetNumberOfDataNodes()]
-    browser = add_browser(sequences, count * scan.controls.breaths_per_minute / 60)
+    browser = add_browser(sequences, count * scan.controls.breaths_per_minute / 60, shared=True)
     patient_node = case.segmentation_node or case.ct_node
     for sequence in sequences:
         proxy = browser.GetProxyNode(sequence)
