@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sonosynth.training.task import Recipe
 
 _PHANTOMS, _FRAMES_PER_PHANTOM = 3, 64
-_FINE_TUNING = {"steps": 300, "batch_size": 8, "validate_every": 100, "validation_images": 32}
+_FINE_TUNING = {"steps": 150, "validate_every": 50, "validation_images": 24}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
