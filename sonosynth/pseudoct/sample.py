@@ -15,6 +15,7 @@ from sonosynth.scanning.simulator import Simulator
 from sonosynth.scanning.sweep import sweep_volume
 
 NAMES = ("centre", "upper pole", "lower pole", "lateral border", "medial border", "front", "back")
+_SPACING_MM = 1.1  # exactly 1 is the sign of a lost spacing, and draws a warning
 _PLACING_ERROR_MM = 0.6  # along each axis
 
 
@@ -37,7 +38,7 @@ def make_sample(seed: int = 0) -> Sample:
     phantom = make_phantom(seed)
     simulator = Simulator(Anatomy(phantom.labels, phantom.ct, seed=seed), seed=seed)
     us_to_ct = simulator.standard_view("right-kidney")
-    sweep, ct_to_us = sweep_volume(simulator, us_to_ct), np.linalg.inv(us_to_ct)
+    sweep, ct_to_us = sweep_volume(simulator, us_to_ct, spacing_mm=_SPACING_MM), np.linalg.inv(us_to_ct)
     segment = next(each for each in phantom.labels.segments if each.name == "kidney_right")
     layer = phantom.labels.layers[segment.layer]
     kidney = layer.with_array(layer.array == segment.value)
