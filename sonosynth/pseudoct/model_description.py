@@ -26,12 +26,12 @@ PRESETS: dict[str, dict[str, Any]] = {
         "shape_kji": list(PAPER_SHAPE),
     },
     "compact": {
-        "widths": [16, 48, 64, 96],
+        "widths": [16, 32, 48, 64],
         "stride": 2,
         "norm": "batch",  # unlike instance norm, it makes the same of a kidney whatever surrounds it
-        "transformer": {"width": 96, "layers": 2, "heads": 4, "expansion": 2},
+        "transformer": {"width": 64, "layers": 2, "heads": 4, "expansion": 2},
         "shape_kji": None,
-        "spacing_mm": [1.5, 1.5, 1.5],
+        "spacing_mm": [2.0, 2.0, 2.0],
     },
 }
 """With a `shape_kji`, every crop is resized to it. Without, crops keep their size and take the spacing."""
