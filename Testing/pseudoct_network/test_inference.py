@@ -92,6 +92,8 @@ def test_the_command_says_what_the_model_has_seen_in_the_name_and_the_header(
     assert "only simulated ultrasound" in printed.err
     assert printed.out.splitlines()[:6] == [f"step {step} of 5" for step in range(6)]
     assert departure_hu(read_volume(output), a_result, a_kidney_mask) < 1
+    assert main(["pseudo-ct", str(us), "--mask", str(mask), "-o", str(tmp_path / "named.nii")]) == 0
+    assert b"simulated ultrasound only; not for diagnosis" in (tmp_path / "named.nii").read_bytes()[148:228]  # descrip
     for options, cause in (
         (["-o", str(us)], "also an input"),
         (["--roi", "1,2,3"], "six numbers"),

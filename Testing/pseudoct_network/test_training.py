@@ -12,6 +12,7 @@ from sonosynth.cli.main import main
 from sonosynth.errors import InputError
 from sonosynth.images.resampling import resample_linear
 from sonosynth.images.volume import transform_points
+from sonosynth.images.writing import write_volume
 from sonosynth.pseudoct.model_description import PRESETS, describe_model
 from sonosynth.pseudoct.network import ResUNet3D
 from sonosynth.pseudoct.pair_files import list_pairs, read_pair, write_pair
@@ -76,7 +77,7 @@ def test_fine_tuning_on_real_pairs_is_one_command_and_lifts_the_notice(some_pair
     assert main(["train", "pseudo-ct", *options, *tuning]) == 0
     tuned = describe_model(tmp_path / "run" / "weights.safetensors")
     assert (describe_model().simulated_only, tuned.simulated_only) == (True, False)
-    assert (tuned.margin_mm, tuned.spacing_mm) == (15, (1.5, 1.5, 1.5))
+    assert (tuned.margin_mm, tuned.spacing_mm) == (15, (2, 2, 2))
     assert tuned.patients == describe_model().patients | {"train"}
     capsys.readouterr()
     assert main(["evaluate", "pseudo-ct", *options, "--model", str(tuned.path), "--json"]) == 0
@@ -128,8 +129,42 @@ def test_only_the_transformer_carries_a_change_to_the_far_end(transformer):
 def test_the_recorded_boxes_are_read_and_faulty_ones_are_refused(tmp_path):
     recorded = Path(__file__).parents[2] / "scripts" / "kidney_boxes.json"
     assert {len(boxes) for boxes in read_kidney_boxes(recorded).values()} == {2}
+    assert json.loads(recorded.read_text())["note"].startswith("Model-labelled")
     path = tmp_path / "boxes.json"
     for box, cause in (([[0, 0, 0], [5, 6, 11]], "millimetres"), ([1, 2, 3], "not a list of kidney boxes")):
         path.write_text(json.dumps({"format": "sonosynth-kidney-boxes-1", "boxes": {"a": {"left": box}}}))
         with pytest.raises(InputError, match=cause):
             read_kidney_boxes(path)
+
+
+def test_the_command_sweeps_an_unlabelled_ct_through_the_box_that_it_is_given(sample_case, tmp_path, capsys):
+    write_volume(sample_case.ct, tmp_path / "cases" / "one" / "ct.nrrd")
+    labels, boxes = sample_case.labels, tmp_path / "boxes.json"
+    box_ras = labels.mask(next(each for each in labels.segments if each.name == "kidney_left")).points_ras()
+    box_ras = [box_ras.min(axis=0).tolist(), box_ras.max(axis=0).tolist()]
+    boxes.write_text(json.dumps({"format": "sonosynth-kidney-boxes-1", "boxes": {"one": {"left": box_ras}}}))
+    command = [
+        "pairs",
+        "--cases",
+        str(tmp_path / "cases"),
+        "--sweeps",
+        "1",
+        "--spacing",
+        "4",
+        "-o",
+        str(tmp_path / "o"),
+    ]
+    assert main(command) == 2
+    assert "--kidney-boxes" in capsys.readouterr().err
+    assert main([*command, "--kidney-boxes", str(boxes)]) == 0
+    pair = read_pair(tmp_path / "o" / "train" / "one" / "0000-kidney")
+    assert np.linalg.norm(pair.us.bounds_ras.mean(axis=0) - np.mean(box_ras, axis=0)) < 15
+
+
+def test_the_shipped_model_is_small_and_saw_no_test_patient_nor_the_sample():
+    description, scripts = describe_model(), Path(__file__).parents[2] / "scripts"
+    listed = json.loads((scripts / "pseudo_ct_patients.json").read_text())["train"]
+    assert description.patients == {*listed, "phantom_1", "phantom_2"}
+    assert description.patients.isdisjoint(json.loads((scripts / "pseudo_ct_test_patients.json").read_text())["test"])
+    assert description.path.stat().st_size < 8e6
+    assert "only simulated ultrasound" in description.path.with_suffix(".md").read_text("utf-8")

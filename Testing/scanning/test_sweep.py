@@ -7,8 +7,10 @@ from sonosynth import Simulator
 from sonosynth.anatomy.tissues import Tissue
 from sonosynth.cli.main import main
 from sonosynth.errors import InputError
+from sonosynth.images.reading import read_volume
 from sonosynth.images.resampling import resample_nearest
 from sonosynth.images.volume import transform_points
+from sonosynth.images.writing import write_volume
 from sonosynth.probe.geometry import PROBES
 from sonosynth.scanning.sweep import PIVOT_MM, sweep_volume
 
@@ -75,3 +77,14 @@ def test_a_sweep_in_the_air_is_refused(scan):
 def test_the_command_refuses_bad_options_before_reading(options, cause, capsys):
     assert main(["sweep", "--ct", "absent.nrrd", "--view", "liver", "-o", "sweep.nrrd", *options]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_the_command_sweeps_through_a_point_of_an_unlabelled_ct(sample_case, tmp_path):
+    labels, ct, output = sample_case.labels, tmp_path / "ct.nrrd", tmp_path / "sweep.nrrd"
+    point_ras = labels.mask(next(each for each in labels.segments if each.name == "kidney_left")).points_ras().mean(0)
+    write_volume(sample_case.ct, ct)
+    at = "--at=" + ",".join(map(str, point_ras))
+    assert main(["sweep", "--ct", str(ct), at, "--angle", "10", "--spacing", "3", "-o", str(output)]) == 0
+    sweep = read_volume(output)
+    assert np.allclose(sweep.spacing_mm, 3)
+    assert np.linalg.norm(sweep.points_ras() - point_ras, axis=1).min() < 3
