@@ -13,7 +13,7 @@ from sonosynth.images.resampling import axes_ras
 from sonosynth.images.volume import Volume, span, transform_points
 
 _NOISE_PERIOD_CELLS = 48
-_BAND_ROWS = 48
+_BAND_ROWS = 16, 24, 48  # along k, j and i
 
 
 def blur_onto(volume: Volume, grid: Volume, sigma_mm: ArrayLike, known_ras: np.ndarray | None = None) -> Volume:
@@ -134,13 +134,23 @@ def _along_each_axis(array: np.ndarray, weights: Sequence[np.ndarray]) -> np.nda
     used_j, used_i = _used_columns(along_j), _used_columns(along_i)
     array, along_j, along_i = array[:, used_j, used_i], along_j[:, used_j], along_i[:, used_i]
     result = np.empty((len(along_k), len(along_j), len(along_i)), np.float32)
-    for start in range(0, len(along_k), _BAND_ROWS):  # in slabs: each needs few source slices and little memory
-        rows = along_k[start : start + _BAND_ROWS]
-        source = _used_columns(rows)
-        slab = array[source].astype(np.float32)
-        slab = (rows[:, source] @ slab.reshape(len(slab), -1)).reshape(-1, *array.shape[1:])
-        np.matmul(along_j @ slab, along_i.T, out=result[start : start + _BAND_ROWS])
+    bands_k, bands_j, bands_i = map(_bands, (along_k, along_j, along_i), _BAND_ROWS)
+    for targets_k, sources_k, band_k in bands_k if result.size else ():  # in slabs, which stay in the cache
+        slab = array[sources_k].astype(np.float32)
+        slab = (band_k @ slab.reshape(len(slab), -1)).reshape(-1, *array.shape[1:])
+        half_done = np.empty((len(slab), len(along_j), slab.shape[2]), np.float32)
+        for targets, sources, band in bands_j:
+            np.matmul(band, slab[:, sources], out=half_done[:, targets])
+        rows, done = half_done.reshape(-1, slab.shape[2]), result[targets_k].reshape(-1, len(along_i))
+        for targets, sources, band in bands_i:
+            np.matmul(rows[:, sources], band.T, out=done[:, targets])
     return result
+
+
+def _bands(matrix: np.ndarray, height: int) -> list[tuple[slice, slice, np.ndarray]]:
+    """The matrix as blocks along its diagonal, with their rows and columns. It is zero elsewhere."""
+    parts = [slice(start, start + height) for start in range(0, len(matrix), height)]
+    return [(rows, columns := _used_columns(matrix[rows]), matrix[rows, columns]) for rows in parts]
 
 
 def _used_columns(matrix: np.ndarray) -> slice:
