@@ -15,6 +15,7 @@ PROMISED_FILES = {
     "breathing": ["states/ct_7.nii.gz"],
     "phantom": [],
     "export": ["kidney.dcm", "path.mrb", "clip.seq.nrrd"],
+    "registration": ["us_to_ct.tfm", "pairs/from-python/pair.json"],
     "for-clinicians": ["stone.png", "tumor.dcm", "breath.gif"],
     "for-registration": ["us_to_ct.tfm", "pairs/phantom/ct.nrrd", "pseudo-ct.nrrd"],
     "for-batches": ["results/results.csv", "results/dark/tumor/labels.seg.nrrd", "results/dark/simulate/poses.csv"],

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What is too slow for every commit, on the last commit. Needs uv, git, and Python 3.15 and 3.12.
-# Usage: scripts/release_check.sh [install] [oldest] [metrics]. The default is all three.
+# Usage: scripts/release_check.sh [install] [oldest] [metrics]. The default is all three. PYTHONS=3.12 narrows the first.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -33,7 +33,7 @@ every_engine() {
 
 # Outside the checkout, on the newest Python and on Slicer's.
 check_install() {
-  for python in 3.15 3.12; do
+  for python in ${PYTHONS:-3.15 3.12}; do
     new_environment $python "$wheel"
     sonosynth demo -o demo
     sonosynth phantom --spacing 4 --ultrasound -o case
