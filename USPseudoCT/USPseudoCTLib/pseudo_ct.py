@@ -154,7 +154,7 @@ class PseudoCT:
         views.show(study, "pseudo-ct", fit=True)
         if box := bounding_box(hu > AIR_HU):
             in_world = view_volume(node, to_world(node.GetParentTransformNode()), "")
-            views.go_to(in_world.crop(box).bounds_ras.mean(axis=0))
+            views.zoom_to(in_world.crop(box).bounds_ras)
         if study.parameters.get(CT) is not None and study.fit is not None:
             self.compare()
 

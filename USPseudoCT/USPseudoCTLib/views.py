@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from sonosynth.scene.transforms import Node
 from sonosynth.scene.volumes import free_slice_views, show_in_slice_views
 from USPseudoCTLib.logic import Study
@@ -37,6 +39,16 @@ def set_opacity(study: Study, opacity: float) -> None:
 def go_to(point_world: Sequence[float]) -> None:
     for logic in free_slice_views():
         logic.GetSliceNode().JumpSliceByCentering(*point_world)
+
+
+def zoom_to(bounds_world: np.ndarray) -> None:
+    """Fill the views with a box, given by its least and greatest corners."""
+    for logic in free_slice_views():
+        node = logic.GetSliceNode()
+        width, height, depth = node.GetFieldOfView()
+        factor = float(np.ptp(bounds_world, axis=0).max()) * 1.1 / min(width, height)
+        node.SetFieldOfView(width * factor, height * factor, depth)
+    go_to(bounds_world.mean(axis=0))
 
 
 def _tint(node: Node, is_upper: bool) -> None:
