@@ -13,8 +13,9 @@ from packaging.specifiers import SpecifierSet
 from slicer.i18n import tr as _
 
 from sonosynth.errors import InputError
+from sonosynth.optional import TORCH_FOR_MONAI
 
-_VERSIONS = {"torch": ">=2.2,<2.16", "monai": ">=1.4"}  # MONAI needs TorchScript, which torch 2.16 lacks
+_VERSIONS = {"torch": ">=2.2," + TORCH_FOR_MONAI.removeprefix("torch"), "monai": ">=1.4"}
 
 
 def missing_packages(packages: Iterable[str]) -> list[str]:
