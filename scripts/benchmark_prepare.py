@@ -1,6 +1,6 @@
 """Prepare a TRUSTED-sized pair, against resampling everything with SimpleITK and then cropping.
 
-Linux or macOS. The comparison needs 7 GB of memory. Times are CPU seconds, so they do not depend on the thread count.
+Linux or macOS. The comparison needs 6 GB of memory. Times are CPU seconds, so they do not depend on the thread count.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ def kidney_planes(
     empty = np.zeros(size[1::-1], np.float32)
     for z in depths:
         axes = (a * x + b * y[:, None] + c * z for a, b, c in (turn / KIDNEY_RADII_MM).T)
-        yield empty if abs(z) > KIDNEY_RADII_MM.max() else (sum(axis**2 for axis in axes) < 1).astype(np.float32)
+        yield empty if abs(z) > KIDNEY_RADII_MM.max() else np.asarray(sum(axis**2 for axis in axes) < 1, np.float32)
 
 
 def fan_planes(rng: np.random.Generator) -> Iterable[np.ndarray]:

@@ -112,7 +112,8 @@ def test_one_command_trains_and_scores_both_networks(archive, tmp_path, capsys):
     from sonosynth.synthesis.weights_header import read_description
 
     command = ["trusted", archive, "-o", tmp_path, *SMALL, "--preset", "compact", "--steps", "1", "--batch-size", "1"]
-    assert main([*command, "--validation-images", "1", "--device", "cpu"]) == 0
+    command += ["--validation-images", "1", "--device", "cpu"]
+    assert main(command) == 0
     for run, has_transformer in (("bt-resunet3d", True), ("resunet3d", False)):
         settings, provenance = read_description(tmp_path / "runs" / run / "weights.safetensors", "pseudo-ct")
         assert bool(settings["transformer"]) == has_transformer
@@ -129,6 +130,9 @@ def test_one_command_trains_and_scores_both_networks(archive, tmp_path, capsys):
     pictures = [np.asarray(Image.open(path)) for path in (tmp_path / "report/pictures").iterdir()]
     assert [(picture == (255, 200, 0)).all(axis=2).sum() > 2000 for picture in pictures] == [True, True]
 
+    shutil.rmtree(tmp_path / "report")
+    assert main(command) == 0
+    assert json.loads((tmp_path / "report/scores.json").read_text())["scores"] == scores
     assert main([*command, "--fold", "2"]) == 2
     assert "trained with other settings" in capsys.readouterr().err
     assert [record.name for record in list_pairs(tmp_path / "pairs", "test")] == ["206L", "206R"]

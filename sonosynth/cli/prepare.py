@@ -76,7 +76,8 @@ def run(arguments: argparse.Namespace) -> None:
     except InputError as error:
         raise InputError(f"{arguments.us} with {arguments.roi or arguments.us_mask}: {error}") from error
     pair = replace(pair, notes=(*warnings, *filter(None, [spacing_warning(images.us)]), *pair.notes))
-    details = {"registration": fitted and fitted[0].as_json(), "depth_axis": find_depth_axis(images.us).name}
+    details: dict[str, object] = {"depth_axis": find_depth_axis(images.us).name}
+    details["registration"] = fitted and fitted[0].as_json()
     details |= {} if roi else {"margin_mm": margin * float(images.us.spacing_mm.mean())}
     if arguments.size or arguments.spacing:
         pair = resize_pair(pair, arguments.size or shape_at(pair.us, arguments.spacing))

@@ -30,8 +30,10 @@ def run(arguments: argparse.Namespace) -> None:
         refuse_replacing(arguments.output, options.input_paths(arguments))
     fit, us, ct = options.fit_landmarks(arguments)
     images = options.read_images(arguments, hounsfield=False)
-    warnings = [*options.check_against_images(arguments, us, ct, images), images.us and spacing_warning(images.us)]
-    fit = replace(fit, warnings=(*fit.warnings, *filter(None, warnings)))
+    warnings = options.check_against_images(arguments, us, ct, images)
+    if images.us and (warning := spacing_warning(images.us)):
+        warnings.append(warning)
+    fit = replace(fit, warnings=(*fit.warnings, *warnings))
     if arguments.output:
         write_linear_transform(fit.us_to_ct, arguments.output)
     if arguments.json:
