@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What is too slow for every commit, on the last commit. Needs uv, git, and Python 3.15 and 3.12.
+# What is too slow for every commit, on the last commit. Needs uv, git, and Python 3.15, 3.14 and 3.12.
 # Usage: scripts/release_check.sh [install] [oldest] [metrics]. The default is all three. PYTHONS=3.12 narrows the first.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -68,7 +68,7 @@ check_oldest() {
 
 # With the judging networks' real weights, and the real images beside the checkout.
 check_metrics() {
-  new_environment 3.15 "${wheel}[test,evaluate]"
+  new_environment 3.14 "${wheel}[test,evaluate]"
   .venv/bin/pytest --quiet "$root/Testing/evaluation"
 }
 
