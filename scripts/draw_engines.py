@@ -1,4 +1,4 @@
-"""Draw docs/images/engines.png: views of a phantom that was not trained on, by every engine."""
+"""Draw docs/images/engines.jpg: views of a phantom that was not trained on, by every engine."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def main() -> None:
             corner = column * TILE[0], row * TILE[1]
             sheet.paste(Image.fromarray(picture).resize(TILE, Image.Resampling.LANCZOS), corner)
             ImageDraw.Draw(sheet).text((corner[0] + 8, corner[1] + 8), name, font_size=16)
-    sheet.save(Path(__file__).resolve().parents[1] / "docs" / "images" / "engines.png", optimize=True)
+    sheet.save(Path(__file__).resolve().parents[1] / "docs" / "images" / "engines.jpg", quality=88)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Make the data set, train the three compact networks on two CPU cores and put them in sonosynth/models/.
+# Make the data set, train Stage I's three compact networks on one CPU core and put them in sonosynth/models/.
 # Usage: scripts/train_compact.sh CASES WORK
 # CASES holds the patients of scripts/patients.json. Run it again to resume.
 set -eu
@@ -11,16 +11,13 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 export MALLOC_TRIM_THRESHOLD_=2000000000 MALLOC_MMAP_THRESHOLD_=1000000000
 
 train() {
-    "${PYTHON:-python}" -m sonosynth train "$1" --preset compact --data "$work/data" -o "$work/$1" \
-        --minutes "$2" --steps 1000000 --precision bf16 --device cpu
+    "${PYTHON:-python}" -m sonosynth train "$@" --data "$work/data" -o "$work/$1" --device cpu
     cp "$work/$1/weights.safetensors" "$root/sonosynth/models/$1.safetensors"
 }
 
 [ -f "$work/data/dataset.json" ] || "${PYTHON:-python}" -m sonosynth dataset --cases "$cases" \
-    --split "$root/scripts/patients.json" --phantoms 6 --frames 320 --workers 2 -o "$work/data"
+    --split "$root/scripts/patients.json" --phantoms 6 --frames 192 --workers 2 -o "$work/data"
 
-train segmenter 24 &
-segmenter=$!
-train pix2pix 24
-train sdm 9 # after Pix2Pix, from whose shipped weights its encoder starts
-wait $segmenter
+train segmenter --steps 3500
+train pix2pix --steps 1000000 --minutes 24
+train sdm --steps 1000000 --minutes 9 # after Pix2Pix, from whose shipped weights its encoder starts
