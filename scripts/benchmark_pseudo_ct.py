@@ -37,7 +37,7 @@ def write_inputs(folder: Path) -> None:
     sample = make_sample()
     kidney = resize(sample.us.crop(mask_box(sample.us, sample.us_mask)), PAPER_SHAPE)
     write_volume(kidney, folder / "kidney.nrrd")
-    write_volume(Volume(kidney.array, np.diag([1.5, 1.5, 1.5, 1])), folder / "stretched.nrrd")
+    write_volume(Volume(kidney.array, np.diag([1.6, 1.6, 1.6, 1])), folder / "stretched.nrrd")
     settings = read_description(shipped_weights(KIND), KIND)[0] | PRESETS["paper"]
     save_weights(folder / "paper", ResUNet3D(settings), KIND, settings, {})
 
@@ -62,7 +62,7 @@ def main() -> None:
         pool.apply(write_inputs, [folder])
         paper_s, paper_gb = pool.apply(measure, [folder / "kidney.nrrd", folder / "paper", 1])
         print(f"paper: {paper_s:.1f} s, {paper_gb:.2f} GB (under {PAPER_GB}: {verdict(paper_gb < PAPER_GB)})")
-        for title, file in (("a kidney's crop", "kidney.nrrd"), ("1.5 mm voxels, so none is spared", "stretched.nrrd")):
+        for title, file in (("a kidney's crop", "kidney.nrrd"), ("410 mm long, near the largest region", "stretched.nrrd")):
             seconds, peak_gb = pool.apply(measure, [folder / file, None, 3])
             ratio = paper_s / seconds
             print(

@@ -1,7 +1,7 @@
 """Draw docs/images/sweep.jpg, pseudo-ct.jpg and pseudo-ct-real.jpg.
 
 Usage: python scripts/draw_pseudo_ct.py TEST_PAIRS REAL_VOLUME
-TEST_PAIRS is what train_pseudo_ct.sh leaves in WORK/test-pairs. Each patient's first pair is drawn, whatever its score.
+TEST_PAIRS is what train_pseudo_ct.sh leaves in WORK/test-0mm. Each patient's first pair is drawn, whatever its score.
 """
 
 from __future__ import annotations

@@ -28,7 +28,10 @@ for model in pseudo-ct pseudo-ct-plain; do
 done
 cp "$work/pseudo-ct/weights.safetensors" "$scripts/../sonosynth/models/pseudo-ct.safetensors"
 
-pairs test-pairs --split "$scripts/pseudo_ct_test_patients.json"
-for model in pseudo-ct pseudo-ct-plain; do
-    sonosynth evaluate pseudo-ct --data "$work/test-pairs" --model "$work/$model/weights.safetensors"
+for mm in 0 3; do
+    pairs test-${mm}mm --split "$scripts/pseudo_ct_test_patients.json" --misregistration $mm
+    for model in pseudo-ct pseudo-ct-plain; do
+        echo "$model, against CTs that are misregistered by $mm mm"
+        sonosynth evaluate pseudo-ct --data "$work/test-${mm}mm" --model "$work/$model/weights.safetensors"
+    done
 done

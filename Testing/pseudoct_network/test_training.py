@@ -77,7 +77,7 @@ def test_fine_tuning_on_real_pairs_is_one_command_and_lifts_the_notice(some_pair
     assert main(["train", "pseudo-ct", *options, *tuning]) == 0
     tuned = describe_model(tmp_path / "run" / "weights.safetensors")
     assert (describe_model().simulated_only, tuned.simulated_only) == (True, False)
-    assert (tuned.margin_mm, tuned.spacing_mm) == (15, (2, 2, 2))
+    assert (tuned.margin_mm, tuned.spacing_mm) == (15, (2.5, 2.5, 2.5))
     assert tuned.patients == describe_model().patients | {"train"}
     capsys.readouterr()
     assert main(["evaluate", "pseudo-ct", *options, "--model", str(tuned.path), "--json"]) == 0

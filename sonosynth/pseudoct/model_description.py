@@ -31,7 +31,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "norm": "batch",  # unlike instance norm, it makes the same of a kidney whatever surrounds it
         "transformer": {"width": 64, "layers": 2, "heads": 4, "expansion": 2},
         "shape_kji": None,
-        "spacing_mm": [2.0, 2.0, 2.0],
+        "spacing_mm": [2.5, 2.5, 2.5],
     },
 }
 """With a `shape_kji`, every crop is resized to it. Without, crops keep their size and take the spacing."""

@@ -20,7 +20,7 @@ from sonosynth.pseudoct.probe_axes import along_probe_axes, depth_axis_of_pair
 from sonosynth.pseudoct.resizing import resize, shape_at
 from sonosynth.training.task import Batch
 
-PATCH_KJI = (48, 48, 64)
+PATCH_KJI = (32, 32, 48)
 """About a kidney's crop at the compact preset's spacing."""
 
 _KEPT_BYTES = 2 * 2**30

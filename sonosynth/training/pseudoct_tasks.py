@@ -42,7 +42,7 @@ def recipe(preset: str, data: str | Path, transformer: bool = True) -> Recipe:
         )
     else:
         task = CompactTask(settings)
-        plan = Plan(900, 4, schedule="cosine", warm_up=0.03, ema_decay=0.98, validate_every=150, clip_norm=1.0)
+        plan = Plan(1000, 4, schedule="cosine", warm_up=0.03, ema_decay=0.98, validate_every=200, clip_norm=1.0)
     simulated = sum(record.simulated for record in training)
     provenance = {
         "patients": sorted({record.patient for record in training}),
