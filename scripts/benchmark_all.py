@@ -1,7 +1,7 @@
 """Time every feature through Python, the command and the Slicer modules, on a small and a ten times larger input.
 
-Linux only. Each cell is one run: its CPU seconds on one thread, and the process's peak resident memory. A command's time
-includes starting Python, reading and writing. The other two routes start from a patient that is already loaded.
+Linux only. Each cell is one run: its CPU seconds on one thread, and the process's peak resident memory.
+A command's time includes starting Python, reading and writing. The other two routes start from a loaded patient.
 """
 
 from __future__ import annotations
