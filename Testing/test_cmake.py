@@ -20,6 +20,7 @@ START_SLICER = """
 import sys
 folder, library, *self_tests = sys.argv[1:]
 sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
+sys.modules.update(dict.fromkeys(["nibabel", "isal", "joblib"]))  # as if they were not installed
 from host import application, problems
 for name in ("USPseudoCT", "USLesionEditor"):
     application.start().load_module(name, folder or None)
@@ -32,7 +33,7 @@ with problems.Problems() as found:
     for name in self_tests:
         slicer.selfTests[name](msec=0)
     assert not (left := found.take()), left
-assert not {"nibabel", "isal", "torch", "timm", "monai", "joblib"} & set(sys.modules), "Slicer does not bundle these"
+assert not {"torch", "timm", "monai"} & set(sys.modules), "Slicer does not bundle these"
 import sonosynth
 assert sonosynth.__file__.startswith(library), sonosynth.__file__
 """

@@ -2,6 +2,7 @@
 
 from types import MappingProxyType
 
+import slicer
 from PySide6.QtCore import Property, QObject, QSignalBlocker, Qt, Signal, Slot
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -111,7 +112,8 @@ class qMRMLNodeComboBox(QWidget):
         return any(map(matches, self.nodeTypes)) and not is_hidden
 
     def _list_nodes(self, _caller=None, _event=None):
-        listed = [node for node in (self._scene.GetNodes() if self._scene else ()) if self._accepts(node)]
+        kinds = self.nodeTypes if self._scene else ()
+        listed = [node for kind in kinds for node in slicer.util.getNodesByClass(kind) if self._accepts(node)]
         row = self._box.currentIndex()
         self._nodes = [None] * self.noneEnabled + listed
         with QSignalBlocker(self._box):
