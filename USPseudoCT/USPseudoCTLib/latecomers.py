@@ -17,9 +17,9 @@ from USPseudoCTLib.settings import ROI, US, US_LANDMARKS, US_MASK
 _WITHIN_VOXELS = 0.01
 
 
-def needs_asking(study: Study, role: str, node: Node | None) -> bool:
+def needs_asking(study: Study, role: str, node: Node) -> bool:
     """Whether only the user can tell which of the two it is. A mask on the ultrasound's own grid speaks for itself."""
-    if node is None or role not in (US_LANDMARKS, US_MASK, ROI) or study.fit is None or not study.is_aligned:
+    if role not in (US_LANDMARKS, US_MASK, ROI) or study.fit is None or not study.is_aligned:
         return False
     if any(map(is_registration, transforms_above(node))):
         return False

@@ -136,8 +136,8 @@ class Study:
             raise InputError(problem)
 
     def remove_pair(self, pair: PairFit) -> None:
-        self.parameters.get(US_LANDMARKS).RemoveNthControlPoint(pair.us_index)
-        self.parameters.get(CT_LANDMARKS).RemoveNthControlPoint(pair.ct_index)
+        self.parameters[US_LANDMARKS].RemoveNthControlPoint(pair.us_index)
+        self.parameters[CT_LANDMARKS].RemoveNthControlPoint(pair.ct_index)
         self.update()
 
     def volume(self, role: str) -> Volume:
@@ -150,7 +150,7 @@ class Study:
 
     def checked_ct(self) -> Volume:
         ct = self.volume(CT)
-        require_hounsfield(ct, self.parameters.get(CT).GetName())
+        require_hounsfield(ct, self.parameters[CT].GetName())
         return ct
 
     def us_to_ct(self) -> np.ndarray:
@@ -223,11 +223,11 @@ class Study:
         """Not during a drag on the ultrasound: it would slide away under the mouse, and so lengthen the drag."""
         if not self._is_dragging:
             nodes = [node for node in map(self.parameters.get, MOVING) if node is not None]
-            self._alignment.apply(self.fit and self.fit.us_to_ct, nodes, move=self.settings.align)
+            self._alignment.apply(self.fit.us_to_ct if self.fit else None, nodes, move=self.settings.align)
 
     def _select(self, pair: PairFit, selected: bool) -> None:
-        self.parameters.get(US_LANDMARKS).SetNthControlPointSelected(pair.us_index, selected)
-        self.parameters.get(CT_LANDMARKS).SetNthControlPointSelected(pair.ct_index, selected)
+        self.parameters[US_LANDMARKS].SetNthControlPointSelected(pair.us_index, selected)
+        self.parameters[CT_LANDMARKS].SetNthControlPointSelected(pair.ct_index, selected)
         self.update()
 
     def _set_dragging(self, is_dragging: bool) -> None:

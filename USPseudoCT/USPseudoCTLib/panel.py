@@ -93,7 +93,7 @@ class StudyPanel(Panel):
     def _choose(self, role: str, node: Node | None) -> None:
         study = self._study
         study.require_free(role, node)
-        if needs_asking(study, role, node):
+        if node is not None and needs_asking(study, role, node):
             question = _("The ultrasound has been moved onto the CT. Where does {name!r} lie?").format(
                 name=node.GetName()
             )

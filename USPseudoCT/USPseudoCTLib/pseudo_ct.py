@@ -113,8 +113,8 @@ class PseudoCT:
 
     def save(self, path: str | Path) -> None:
         """In the ultrasound's own coordinates, and with the model's notice in the header."""
-        node = self._study.parameters.get(PSEUDO_CT)
-        write_volume(Volume(self._result().array, read_matrix(node.GetIJKToRASMatrix)), path, node.GetDescription())
+        hu, node = self._result().array, self._study.parameters[PSEUDO_CT]
+        write_volume(Volume(hu, read_matrix(node.GetIJKToRASMatrix)), path, node.GetDescription())
 
     def _result(self) -> Volume:
         node = self._study.parameters.get(PSEUDO_CT)

@@ -30,7 +30,7 @@ def box_of_roi(study: Study) -> Box | None:
 
 def add_roi(study: Study) -> Node:
     """Along the ultrasound's own axes: around its mask, or else its middle half."""
-    us, us_node, mask = study.volume(US), study.parameters.get(US), mask_of(study, US_MASK)
+    us, us_node, mask = study.volume(US), study.parameters[US], mask_of(study, US_MASK)
     middle = tuple(slice(size // 4, size - size // 4) for size in us.array.shape)
     box = middle if mask is None else mask_box(us, mask, study.settings.margin_voxels)
     block = Volume(us.array, read_matrix(us_node.GetIJKToRASMatrix)).crop(box)

@@ -35,7 +35,7 @@ class RegistrationSection:
             panel.on_click(getattr(ui, f"{side}_load"), partial(self._load, side))
         panel.on_click(ui.exclude_outliers, self._exclude_outliers)
         panel.on_click(ui.repair_order, lambda: study.set_settings(pairing="geometry"))
-        panel.on_click(ui.remove_pair, lambda: self._table.selected and study.remove_pair(self._table.selected))
+        panel.on_click(ui.remove_pair, self._remove_pair)
         panel.on_click(ui.save_transform, self._save_transform)
         logic = slicer.app.applicationLogic()
         events = [
@@ -97,12 +97,16 @@ class RegistrationSection:
     def _go_to(self, pair: PairFit) -> None:
         is_on_us = self._study.settings.shown == "us"
         role, index = (US_LANDMARKS, pair.us_index) if is_on_us else (CT_LANDMARKS, pair.ct_index)
-        views.go_to(self._study.parameters.get(role).GetNthControlPointPositionWorld(index))
+        views.go_to(self._study.parameters[role].GetNthControlPointPositionWorld(index))
 
     def _exclude_outliers(self) -> None:
         for pair in self._study.fit.pairs if self._study.fit else ():
             if pair.outlier:
                 self._study.set_excluded(pair, True)
+
+    def _remove_pair(self) -> None:
+        if self._table.selected is not None:
+            self._study.remove_pair(self._table.selected)
 
     def _save_transform(self) -> None:
         if path := file_to_save(self._panel.widget, _("Save the transform"), "us_to_ct", ".tfm"):

@@ -20,7 +20,7 @@ _MADE_WITH = "SonoSynth.MadeWith"
 
 def put_result(study: Study, role: str, name: str, volume: Volume, node_class: str = "vtkMRMLScalarVolumeNode") -> Node:
     """Fill the node in that role, or a new one. `volume` is in the world as it is before registration."""
-    us_node = study.parameters.get(US)
+    us_node = study.parameters[US]
     node = study.parameters.get_or_add(role, node_class, name, lambda new: new.CreateDefaultDisplayNodes())
     if not node.GetName().startswith(name):
         node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
@@ -32,14 +32,14 @@ def put_result(study: Study, role: str, name: str, volume: Volume, node_class: s
 
 def note_registration(study: Study, node: Node, us_to_ct: np.ndarray, **figures: float) -> None:
     """Keep with a result, and so with the scene, the registration and the CT that it holds for."""
-    node.SetNodeReferenceID(_MADE_WITH, study.parameters.get(CT).GetID())
+    node.SetNodeReferenceID(_MADE_WITH, study.parameters[CT].GetID())
     node.SetAttribute(_MADE_WITH, json.dumps({"us_to_ct": study.between_files(us_to_ct).ravel().tolist(), **figures}))
 
 
 def current_figures(study: Study, role: str) -> dict[str, float] | None:
     """What was noted with that result, unless the registration or the CT has changed since."""
     node, ct_node = study.parameters.get(role), study.parameters.get(CT)
-    if None in (node, ct_node, study.parameters.get(US)) or node.GetNodeReference(_MADE_WITH) is not ct_node:
+    if node is None or None in (ct_node, study.parameters.get(US)) or node.GetNodeReference(_MADE_WITH) is not ct_node:
         return None
     try:
         figures: dict[str, float] = json.loads(node.GetAttribute(_MADE_WITH))

@@ -54,6 +54,12 @@ class Parameters[Settings]:
     def get(self, role: str) -> Node | None:
         return self.node.GetNodeReference(role)
 
+    def __getitem__(self, role: str) -> Node:
+        """The node of a role that is known to have one."""
+        if (node := self.get(role)) is None:
+            raise KeyError(role)
+        return node
+
     def set(self, role: str, node: Node | None) -> None:
         self.node.SetNodeReferenceID(role, None if node is None else node.GetID())
 
