@@ -27,6 +27,8 @@ _CONTEXT = 32
 _CELL = 4  # samples, and pairs of rays, that share their filters' gains
 _MARGIN = 4  # pixels of features around the picture, so that no filter meets a border
 _GRAIN_SIGMA = 3.0  # pixels: what is coarser is taken out of the grain's change
+_MOTTLE_SIGMA = 10.0
+_EVENED_MOTTLE = 0.1  # or the liver's own mottle would stand out of a quieter grain as spots
 _SPECKLE = 1 / 16  # about twice the deviation of the liver's levels
 _KNOTS = (0.0, DARK_LEVEL, 0.42, 0.56, 0.70, 0.84)
 _LEAST_SLOPE, _MOST_SLOPE = 0.7, 1.7
@@ -59,7 +61,7 @@ class CompactRefiner(nn.Module):
         return self.displayed(self.regrained(levels, looks), looks)
 
     def regrained(self, levels: Tensor, looks: Tensor) -> Tensor:
-        """A bounded change, of which only the fine part is kept: the mean of a patch stays what it was."""
+        """A bounded change, of which only the fine part is kept. Coarser patches are only evened, by a fixed share."""
         filters = self.analysis - self.analysis.mean((2, 3), keepdim=True)
         above, beside = (size // 2 for size in filters.shape[2:])
         pairs = (levels[..., 0::2] + levels[..., 1::2] - 1) / (2 * _SPECKLE)
@@ -73,7 +75,9 @@ class CompactRefiner(nn.Module):
             summed = parts.permute(0, 2, 3, 1).float() @ levels.new_full((_FILTERS,), 0.15 * _SPECKLE / LARGEST_GRAIN)
             spare = _MARGIN - self.synthesis.shape[2] // 2
             change = summed[:, None, spare:-spare, spare:-spare].tanh() @ _to_rays(pairs.shape[3], levels.device)
-            return levels.add(change - smoothed(change, _GRAIN_SIGMA), alpha=LARGEST_GRAIN)
+            change = change.mul(LARGEST_GRAIN)
+            coarse = smoothed(change.add(levels, alpha=_EVENED_MOTTLE), _GRAIN_SIGMA)
+            return (levels + change).sub_(coarse).add_(smoothed(levels, _MOTTLE_SIGMA), alpha=_EVENED_MOTTLE)
 
     def displayed(self, levels: Tensor, looks: Tensor) -> Tensor:
         """A rising curve through black, then shading that has one broad peak and can only darken."""

@@ -33,7 +33,7 @@ _PLAIN_SPOT, _SPOT_DOUBT = 0.8, 0.1  # in deviations of the speckle
 _KEPT_SPOTS = 0.92
 _SPOT_CELL = 4
 _SPOTS = ((4.0, 4), (7.0, 7), (14.0, 14))  # the blur in pixels, and how many cells away the sides are
-_KEPT_STEP = 0.95
+_KEPT_STEP = 0.925
 _LIVER_BRIGHTNESS = (0.5, 1.6)
 
 

@@ -20,13 +20,13 @@ from sonosynth.training.task import Batch, Plan, Recipe, Task, side_by_side
 
 WEIGHTS = {
     "realism": 1.5,
-    "contrast": 2.0,
+    "contrast": 3.0,
     "grain": 0.3,
     "structure": 0.001,
     "fluid": 0.05,
     "gain": 1.0,
-    "spots": 0.3,
-    "flicker": 1.0,
+    "spots": 0.5,
+    "flicker": 2.0,
 }
 LEARNING_RATE = 6e-3
 
@@ -47,13 +47,13 @@ def recipe(preset: str, data: str | Path, real: str | Path, segmenter: str | Pat
     else:
         task = CompactRefinerTask(training, validation)
         plan = Plan(
-            600,
-            6,
+            300,
+            4,
             schedule="cosine",
             warm_up=0.02,
             ema_decay=0.97,
-            validate_every=150,
-            validation_images=36,
+            validate_every=100,
+            validation_images=32,
             clip_norm=1.0,
         )
     # The checksum keeps a run from being resumed with other pictures.
