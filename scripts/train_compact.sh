@@ -10,14 +10,17 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # glibc would otherwise hand each step's memory back to the system, and fault it in again.
 export MALLOC_TRIM_THRESHOLD_=2000000000 MALLOC_MMAP_THRESHOLD_=1000000000
 
-train() {
-    "${PYTHON:-python}" -m sonosynth train "$@" --data "$work/data" -o "$work/$1" --device cpu
-    cp "$work/$1/weights.safetensors" "$root/sonosynth/models/$1.safetensors"
+train() { # RUN MODEL OPTION...
+    run=$work/$1
+    shift
+    "${PYTHON:-python}" -m sonosynth train "$@" --data "$work/data" -o "$run" --device cpu
+    cp "$run/weights.safetensors" "$root/sonosynth/models/$1.safetensors"
 }
 
 [ -f "$work/data/dataset.json" ] || "${PYTHON:-python}" -m sonosynth dataset --cases "$cases" \
     --split "$root/scripts/patients.json" --phantoms 6 --frames 192 --workers 2 -o "$work/data"
 
-train segmenter --steps 3500
-train pix2pix --steps 1000000 --minutes 24
-train sdm --steps 1000000 --minutes 9 # after Pix2Pix, from whose shipped weights its encoder starts
+train segmenter segmenter --steps 3000
+train pix2pix-first pix2pix --steps 5500
+train pix2pix pix2pix --steps 900 --start-from "$work/pix2pix-first/weights.safetensors"
+train sdm sdm --steps 1000 # after Pix2Pix, from whose shipped weights its encoder starts

@@ -31,6 +31,7 @@ _STRIP_RAYS = 96
 _VALIDATION_FRAMES = 192
 _ADVERSARIAL_FROM = 0.88  # of the run
 _ADVERSARIAL_WEIGHT = 0.001
+_SHADOW_LEAN = 0.5  # too bright costs three times what too dark does
 _PIXEL_WEIGHTS = 1 + 1.5 * membership(*LESIONS, T.GALLBLADDER) + 10 * membership(T.STONE, T.POLYP)
 
 
@@ -174,11 +175,20 @@ def _sdm_losses(network: CompactSdm, batch: Batch) -> dict[str, Tensor]:
 
 
 def _weighted_error(levels: Tensor, batch: Batch) -> Tensor:
-    """L1, in which lesions and what lies behind stones count for more than their few pixels."""
-    tissues = batch["tissues"]
-    behind_stone = (tissues == T.STONE).cumsum(1, dtype=torch.float32).clamp(max=1)[:, None]
-    weights = _looked_up(_PIXEL_WEIGHTS, tissues) + 2 * behind_stone
-    return ((levels.clamp(max=1) - levels_of(batch["image"])).abs() * weights).mean()
+    """L1, in which lesions and what lies behind stones count for more than their few pixels.
+
+    One plane of labels does not say how much of the beam's thickness a rib stops. A missed shadow misleads more than
+    a deep one, so behind bone it costs more to be too bright.
+    """
+    tissues, error = batch["tissues"], levels.clamp(max=1) - levels_of(batch["image"])
+    weights = _looked_up(_PIXEL_WEIGHTS, tissues) + 2 * _behind(tissues == T.STONE)
+    obstacles = (tissues == T.BONE) | (tissues == T.STONE)
+    in_shadow = _behind(obstacles) * ~obstacles[:, None]
+    return (error.abs() * weights * (1 + _SHADOW_LEAN * in_shadow * error.detach().sign())).mean()
+
+
+def _behind(obstacles: Tensor) -> Tensor:
+    return obstacles.cumsum(1, dtype=torch.float32).clamp(max=1)[:, None]
 
 
 def _looked_up(table: np.ndarray, tissues: Tensor) -> Tensor:
