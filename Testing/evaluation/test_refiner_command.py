@@ -37,8 +37,7 @@ def test_the_shipped_refiner_is_scored_and_reported(sample_case, real, tmp_path,
 
     scores = json.loads((tmp_path / "out" / "scores.json").read_text())
     rows = scores["table"]["rows"]
-    assert list(rows)[:4] == ["raycast", "raycast, refined", "pix2pix", "pix2pix, refined"]
-    assert list(rows)[4:] == ["raycast, refined in one look", "pix2pix, refined in one look"]
+    assert list(rows) == ["raycast", "raycast, refined", "pix2pix", "pix2pix, refined", "raycast, refined in one look"]
     assert rows["raycast"]["realism"]["fid"] != rows["raycast, refined"]["realism"]["fid"]
     assert rows["raycast"]["liver"] is None  # these real images have no masks
     assert "SHA-256" in scores["inputs"]["refiner"]

@@ -24,7 +24,7 @@ _TABLE_NOTE = (
     f"Polar images against the real ones, by {BACKBONE}, with 95% bootstrap intervals. FID grows as sets shrink, so "
     "compare only equal counts. Chi-squared is the mean over all pairs with a real image, with the range of 95% of "
     "them; p tests whether the images lie as far from the real ones as those do from each other. The refiner's "
-    "look changes with the seed from tumor to tumor, but for the rows in one look, which keep that of seed 0."
+    "look changes with the seed from tumor to tumor, but for the row in one look, which keeps that of seed 0."
 )
 _HEALTHY_NOTE = "Livers with no tumor, against all real images, and against the real ones without a mass."
 _CHECKS_NOTE = "Each frame against itself before refinement. CNR is the contrast-to-noise ratio."

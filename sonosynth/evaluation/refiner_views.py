@@ -23,8 +23,8 @@ from sonosynth.scanning.views import random_views
 
 REFINED = ", refined"
 """Ends the name of an engine's row after refinement."""
-ONE_LOOK = ", refined in one look"
-"""The same with the default seed's look in every frame, as a user who never changes the seed sees them."""
+ONE_LOOK = f"{REFERENCE}, refined in one look"
+"""The row with the default seed's look in every frame, as a user who never changes the seed sees them."""
 
 HEALTHY, TUMOR = "healthy liver", "tumor of 20 to 70 mm"
 SMALL_LESIONS = tuple(name for name, trial in TRIALS.items() if trial.is_small)
@@ -63,8 +63,7 @@ class RefinerViews:
                 yield engine + REFINED, refine(view.images[engine], view.seed)
 
         def with_one_look(view: PairedView) -> PairedView:
-            added = {engine + ONE_LOOK: refine(view.images[engine], 0) for engine in self.engines}
-            return replace(view, images=view.images | added)
+            return replace(view, images=view.images | {ONE_LOOK: refine(view.images[REFERENCE], 0)})
 
         healthy, tumors = (list(map(with_one_look, with_rows(views))) for views in (self.healthy, self.tumors))
         livers, lesions = with_rows(self.livers), with_rows(self.lesions)
