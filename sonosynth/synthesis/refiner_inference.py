@@ -26,7 +26,7 @@ def load_refining(path: Path, device_name: str | None) -> Callable[[np.ndarray, 
     def refined_levels(polar: np.ndarray, seed: int) -> np.ndarray:
         image = torch.from_numpy(polar.copy())[None].to(device)
         if isinstance(network, CompactRefiner):
-            levels = network(levels_of(image), look_of(seed).to(device))
+            levels = network.cautiously(levels_of(image), look_of(seed).to(device))
         else:
             levels = levels_of((network(image[:, None] / 127.5 - 1)[:, 0] + 1) * 127.5)
         return levels[0, 0].cpu().numpy()

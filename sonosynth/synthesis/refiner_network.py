@@ -29,6 +29,8 @@ _MARGIN = 4  # pixels of features around the picture, so that no filter meets a 
 _GRAIN_SIGMA = 3.0  # pixels: what is coarser is taken out of the grain's change
 _MOTTLE_SIGMA = 10.0
 _EVENED_MOTTLE = 0.1  # or the liver's own mottle would stand out of a quieter grain as spots
+_CAUTIOUS_SHARE = 0.85
+_FAINT_LEVEL, _FAINT_SIGMA, _EVENED_FAINT = 0.025, 14.0, 0.25
 _SPECKLE = 1 / 16  # about twice the deviation of the liver's levels
 _KNOTS = (0.0, DARK_LEVEL, 0.42, 0.56, 0.70, 0.84)
 _LEAST_SLOPE, _MOST_SLOPE = 0.7, 1.7
@@ -59,6 +61,15 @@ class CompactRefiner(nn.Module):
     def forward(self, levels: Tensor, looks: Tensor) -> Tensor:
         """Levels (n, 1, samples, rays), with a look (n, `LOOK_SIZE`) for each picture."""
         return self.displayed(self.regrained(levels, looks), looks)
+
+    def cautiously(self, levels: Tensor, looks: Tensor) -> Tensor:
+        """What a frame gets: less of the new grain, and faint patches evened further.
+
+        Training spends any margin against spots and flicker that it sees on realism, so it does not see this one.
+        """
+        levels = levels.lerp(self.regrained(levels, looks), _CAUTIOUS_SHARE)
+        faint = (smoothed(levels, _GRAIN_SIGMA) - smoothed(levels, _FAINT_SIGMA)).clamp(-_FAINT_LEVEL, _FAINT_LEVEL)
+        return self.displayed(levels.sub(faint, alpha=_EVENED_FAINT), looks)
 
     def regrained(self, levels: Tensor, looks: Tensor) -> Tensor:
         """A bounded change, of which only the fine part is kept. Coarser patches are only evened, by a fixed share."""
