@@ -68,7 +68,7 @@ def along_probe_axes(volume: Volume, depth_axis: str) -> Volume:
 
 def _from_fan(us: Volume) -> str | None:
     """A whole fan tapers towards the probe. One that a crop has cut may taper any way."""
-    strides = np.maximum(_SURVEY_MM // us.spacing_mm, 1).astype(int)
+    strides = np.maximum(np.rint(_SURVEY_MM / us.spacing_mm), 1).astype(int)
     survey = Volume(us.array[:: strides[2], :: strides[1], :: strides[0]], us.ijk_to_ras * [*strides, 1])
     fan = field_of_view(survey).array
     if sum(fan.take(end, axis).mean() > _MOST_FAN_ON_A_FACE for axis in range(3) for end in (0, -1)) > 1:
