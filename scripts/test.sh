@@ -20,7 +20,7 @@ uv pip install --quiet --python .venv-slicer --editable ".[test-slicer]"
 
 ruff check .
 ruff format --check .
-mypy
+.venv-slicer/bin/mypy # against Slicer's Python and numpy: the stubs of numpy 2.6 take mypy over ten times as long
 PYTHONPATH=USSimulation:USLesionEditor:USPseudoCT lint-imports
 side_by_side=(--numprocesses auto --maxprocesses 4 --dist loadfile)
 pytest "${side_by_side[@]}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sonosynth.batch.options import Argument, Value
@@ -54,7 +54,7 @@ def _is_made(value: Value) -> bool:
     return isinstance(value, Path) and not value.is_absolute()
 
 
-def handed_on(command: str, arguments: list[Argument]) -> dict[str, Settings]:
+def handed_on(command: str, arguments: Sequence[Argument]) -> dict[str, Settings]:
     """The settings that a step changes for later ones. They run once for each entry, in a sub-folder of its name."""
     given = {argument.flag: argument.value for argument in arguments}
     output = Path(str(given["--output"]))

@@ -90,7 +90,7 @@ def suggestion(name: str, known: Collection[str], otherwise: str) -> str:
 
 
 def _job(path: Path, content: dict[str, Any]) -> Job:
-    fields = {"threads": 1, "files": {}, "options": {}} | by_key(content)
+    fields: dict[str, Any] = {"threads": 1, "files": {}, "options": {}} | by_key(content)
     if type(fields.get("version")) is int and fields["version"] != FORMAT_VERSION:
         raise InputError(f"the version is {fields['version']!r}, but this SonoSynth reads {_EXAMPLES['version']}.")
     for name in content:

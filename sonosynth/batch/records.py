@@ -48,7 +48,9 @@ class Plan:
 
     def fingerprint(self) -> str:
         """Follows the inputs' names and contents, but not their place or dates, so that a project may be moved."""
-        digests = {path: _digests(path) for path in {path for call in self.calls for path in call.inputs()}}
+        digests: dict[object, object] = {
+            path: _digests(path) for path in {path for call in self.calls for path in call.inputs()}
+        }
         calls = [
             [call.command, [(each.flag, digests.get(each.value) or _portable(each.value)) for each in call.arguments]]
             for call in self.calls

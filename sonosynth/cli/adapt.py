@@ -10,7 +10,7 @@ import argparse
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sonosynth.cli.train_options import add_training_arguments, run_training
 from sonosynth.errors import InputError, require_seed
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sonosynth.training.task import Recipe
 
 _PHANTOMS, _FRAMES_PER_PHANTOM = 3, 64
-_FINE_TUNING = {"steps": 150, "validate_every": 50, "validation_images": 24}
+_FINE_TUNING: dict[str, Any] = {"steps": 150, "validate_every": 50, "validation_images": 24}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

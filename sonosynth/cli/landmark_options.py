@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sonosynth.errors import InputError
 
@@ -21,7 +21,7 @@ _SIDES = {"us": "ultrasound", "ct": "CT"}
 
 def add_landmark_arguments(parser: argparse.ArgumentParser, *, required: bool) -> None:
     """`required` is for the landmarks. Where they are optional, the images are required, and the other way round."""
-    frame = {"type": str.lower, "choices": ("ras", "lps")}
+    frame: dict[str, Any] = {"type": str.lower, "choices": ("ras", "lps")}
     for side, name in _SIDES.items():
         group = parser.add_argument_group(f"the {name}")
         add = group.add_argument

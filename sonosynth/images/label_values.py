@@ -67,7 +67,7 @@ def separate_layers(file: VolumeFile) -> Iterator[Volume]:
     patches: list[list[tuple[Box, np.ndarray]]] = [[] for _ in range(file.shape[3])]
     for k, plane in enumerate((file.stream_slices or file.read_array)()):
         # One pass in memory order finds every layer's columns; searching each layer alone would stride.
-        filled = plane.max(axis=0) != 0 if plane.dtype.kind == "u" else plane.any(axis=0)
+        filled = np.asarray(plane.max(axis=0) != 0 if plane.dtype.kind == "u" else plane.any(axis=0))
         for number in np.flatnonzero(filled.any(axis=0)).tolist():
             columns = span(filled[:, number])
             strip = np.ascontiguousarray(plane[:, columns, number])

@@ -80,13 +80,14 @@ def prepare_pair(
     us_mask, ct_mask = (mask and _mask_on(mask, grid) for mask in (us_mask, ct_mask))
     notes = _notes(np.count_nonzero(known) / np.count_nonzero(seen), us_mask, ct_mask)
     echoes = np.where(seen, grid.array, grid.array.dtype.type(0))
-    return PreparedPair(*map(grid.with_array, (echoes, hu, seen)), us_mask, ct_mask, us_to_ct, notes)
+    on_grid = grid.with_array
+    return PreparedPair(on_grid(echoes), on_grid(hu), on_grid(seen), us_mask, ct_mask, us_to_ct, notes)
 
 
 def dice(first: Volume, second: Volume) -> float:
     """The overlap of two boolean masks on one grid."""
-    sizes = np.count_nonzero(first.array) + np.count_nonzero(second.array)
-    return 2 * np.count_nonzero(first.array & second.array) / max(sizes, 1)
+    sizes = int(np.count_nonzero(first.array) + np.count_nonzero(second.array))
+    return 2 * int(np.count_nonzero(first.array & second.array)) / max(sizes, 1)
 
 
 def _mask_on(mask: Volume, grid: Volume) -> Volume:

@@ -27,6 +27,7 @@ class CycleGanTask(Task):
     """As published, but that tumours and markers are patched over in all that the discriminators see."""
 
     kind = "refiner"
+    _fakes: dict[str, Tensor]
 
     def __init__(self, validation: UnpairedFrames, segmenter: str | Path | None) -> None:
         self.settings = cyclegan.SETTINGS
