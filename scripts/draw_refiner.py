@@ -1,4 +1,4 @@
-"""Draw docs/images/refiner.jpg and refiner-looks.jpg, from a phantom that was not trained on."""
+"""Draw docs/images/refiner.jpg, from a phantom that was not trained on."""
 
 from __future__ import annotations
 
@@ -15,13 +15,6 @@ from sonosynth.editing.lesions import add_lesion
 from sonosynth.scanning.gallery import gallery
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "images"
-LOOKS = 8
-
-
-def save(rows: list[dict[str, np.ndarray]], name: str) -> None:
-    sheet = Image.fromarray(np.vstack([gallery(row, 4) for row in rows]))
-    sheet.thumbnail((1800, 1800), Image.Resampling.LANCZOS)
-    sheet.save(FOLDER / name, quality=85, optimize=True)
 
 
 def main() -> None:
@@ -41,9 +34,9 @@ def main() -> None:
         | {name: simulator.render(pose).image for name, simulator in simulators.items()}
         for pose in poses
     ]
-    save(stages, "refiner.jpg")
-    looks = {f"seed {seed}": Simulator(anatomy, refine=True, seed=seed).render(poses[1]).image for seed in range(LOOKS)}
-    save([looks], "refiner-looks.jpg")
+    sheet = Image.fromarray(np.vstack([gallery(row, 4) for row in stages]))
+    sheet.thumbnail((1800, 1800), Image.Resampling.LANCZOS)
+    sheet.save(FOLDER / "refiner.jpg", quality=85, optimize=True)
 
 
 if __name__ == "__main__":

@@ -135,6 +135,13 @@ def test_with_any_weights_new_grain_is_bounded_and_leaves_a_patchs_mean(wild):
     assert np.abs(ndimage.gaussian_filter(change[0, 0].numpy(), 16)[32:-32, 32:-32]).max() < 0.1 * LARGEST_GRAIN
 
 
+def test_evening_the_mottle_costs_a_small_spot_under_a_tenth_of_its_contrast():
+    levels = torch.full((1, 1, 256, 256), 0.6)
+    levels[..., 120:136, 120:136] = 0.4
+    evened = CompactRefiner().requires_grad_(False).regrained(levels, look_of(0))  # a new network adds no grain
+    assert 0.18 < evened[..., 112:116, 120:136].mean() - evened[..., 124:132, 124:132].mean() < 0.195
+
+
 def test_with_any_weights_the_grey_curve_rises_and_lifts_no_dark(wild):
     network, look = wild
     levels = torch.linspace(0, 1, 26)[:, None, None, None].expand(-1, 1, 256, 256)

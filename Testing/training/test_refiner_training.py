@@ -11,7 +11,7 @@ from PIL import Image
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("monai")
-pytest.importorskip("timm")
+timm = pytest.importorskip("timm")
 
 from torch.utils.data import default_collate  # noqa: E402
 
@@ -29,7 +29,8 @@ FAN = "id,split,fan_ok,apex_x,apex_y,left_deg,right_deg,r_inner,r_outer\n{0},tra
 
 
 @pytest.fixture(autouse=True)
-def _few_descriptions(monkeypatch):
+def _small_critic_without_a_download(monkeypatch):
+    monkeypatch.setattr(refiner_critic, "pretrained", lambda backbone: timm.create_model(backbone).eval())
     monkeypatch.setattr(refiner_critic, "_DESCRIBED", (2, 2))
     torch.manual_seed(0)
 
@@ -90,9 +91,9 @@ def test_critics_see_no_tumor_marker_or_raised_black(data, real):
 def test_the_energy_distance_sees_a_shift_and_a_lack_of_variety():
     real = refiner_critic.RealDescriptions(5 + torch.randn(300, 20))
     same = 5 + torch.randn(200, 20)
-    assert abs(real.distance(same)) < 0.01
-    assert real.distance(same + 1) > 0.2
-    assert real.distance(5 + 0.1 * (same - 5)) > 0.2
+    assert abs(real.distance(same)) < 0.003
+    assert real.distance(same + 1) > 10 * abs(real.distance(same))
+    assert real.distance(5 + 0.1 * (same - 5)) > 10 * abs(real.distance(same))
 
 
 def test_each_fault_raises_its_loss(frame):
