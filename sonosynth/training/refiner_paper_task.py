@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from sonosynth.synthesis.conditioning import POLAR_SIZE
 from sonosynth.synthesis.paper import cyclegan
+from sonosynth.synthesis.paper.u_net import start_as_published
 from sonosynth.synthesis.patch_gan import patch_discriminator
 from sonosynth.synthesis.segmenter import segmenter_network
 from sonosynth.training.refiner_critic import Describer, Realism
@@ -36,7 +37,7 @@ class CycleGanTask(Task):
         self.helpers["describer"] = describer
         for domain in ("real", "simulated"):
             self.helpers[domain], self.helpers[f"{domain} pool"] = patch_discriminator(1, norm="INSTANCE"), Pool()
-            cyclegan.start_as_published(self.helpers[domain])
+            start_as_published(self.helpers[domain])
         self._validation = Realism(describer, validation)
 
     def optimisers(self) -> dict[str, torch.optim.Optimizer]:

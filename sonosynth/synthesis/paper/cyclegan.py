@@ -7,10 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sonosynth.synthesis.paper.u_net import UNet, start_as_published
+
 SETTINGS = {"preset": "paper", "widths": [64, 128, 256, 512, 512, 512, 512, 512]}
 
 
-class Generator(nn.Module):
+class Generator(UNet):
     """A U-Net on grey pictures in [-1, 1], which enlarges by nearest neighbour and a 3 x 3 convolution."""
 
     def __init__(self, widths: list[int]) -> None:
@@ -35,24 +37,11 @@ class Generator(nn.Module):
         self.output = nn.Sequential(*_enlargement(2 * widths[0], 1), nn.Tanh())
         start_as_published(self)
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        features, skips = pictures, []
-        for block in self.encoder:
-            features = block(features)
-            skips.append(features)
-        for block, skip in zip(self.decoder, skips[-2::-1], strict=True):
-            features = torch.cat([block(features), skip], dim=1)
-        return self.output(features)
-
 
 def build(settings: dict[str, Any]) -> Generator:
     return Generator(settings["widths"])
 
 
-def start_as_published(network: nn.Module) -> None:
-    for layer in network.modules():
-        if isinstance(layer, nn.Conv2d):
-            nn.init.normal_(layer.weight, std=0.02)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
+
+from sonosynth.synthesis.paper.u_net import UNet, start_as_published
 
 SETTINGS = {"preset": "paper", "widths": [64, 128, 256, 512, 512, 512, 512]}
 
 
-class Generator(nn.Module):
+class Generator(UNet):
     """A U-Net from class numbers (n x rows x columns), in one channel as the authors gave them, to three in [-1, 1]."""
 
     def __init__(self, widths: list[int]) -> None:
@@ -27,18 +28,10 @@ class Generator(nn.Module):
         self.output = nn.Sequential(
             nn.Upsample(scale_factor=2), _convolution(2 * widths[0], 3, 3, bias=True), nn.Tanh()
         )
-        for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):
-                nn.init.normal_(layer.weight, std=0.02)
+        start_as_published(self)
 
     def forward(self, labels: Tensor) -> Tensor:
-        features, skips = labels[:, None].float(), []
-        for block in self.encoder:
-            features = block(features)
-            skips.append(features)
-        for block, skip in zip(self.decoder, skips[-2::-1], strict=True):
-            features = torch.cat([block(features), skip], dim=1)
-        return self.output(features)
+        return super().forward(labels[:, None].float())
 
 
 def build(settings: dict[str, Any]) -> Generator:
