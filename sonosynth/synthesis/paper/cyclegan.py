@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from sonosynth.synthesis.paper.u_net import UNet, start_as_published
 
@@ -40,10 +39,6 @@ class Generator(UNet):
 
 def build(settings: dict[str, Any]) -> Generator:
     return Generator(settings["widths"])
-
-
-            if layer.bias is not None:
-                nn.init.zeros_(layer.bias)
 
 
 def _enlargement(before: int, after: int) -> tuple[nn.Module, ...]:
