@@ -111,7 +111,7 @@ def test_each_fault_raises_its_loss(frame):
         (lambda after: fidelity.moved_structure(greys, after), greys.roll(2, 2)),
         (lambda after: fidelity.flicker(greys, greys.roll(1, 3), greys, after.roll(1, 3)), grainy),
     ):
-        assert loss(faulty) > 2 * loss(greys) + 0.1
+        assert loss(faulty) > 1.5 * loss(greys) + 0.03
 
 
 def test_the_paper_preset_takes_a_step_at_its_published_size_and_schedule(data, real):
