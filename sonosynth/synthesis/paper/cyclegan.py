@@ -42,3 +42,4 @@ def build(settings: dict[str, Any]) -> Generator:
 
 
 def _enlargement(before: int, after: int) -> tuple[nn.Module, ...]:
+    return nn.ReLU(), nn.Upsample(scale_factor=2), nn.Conv2d(before, after, 3, padding=1, padding_mode="reflect")
