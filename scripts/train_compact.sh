@@ -23,4 +23,4 @@ train() { # RUN MODEL OPTION...
 train segmenter segmenter --steps 3000
 train pix2pix-first pix2pix --steps 5500
 train pix2pix pix2pix --steps 900 --start-from "$work/pix2pix-first/weights.safetensors"
-train sdm sdm --steps 1000 # after Pix2Pix, from whose shipped weights its encoder starts
+train sdm sdm --steps 800 # after Pix2Pix, from whose shipped weights its encoder starts

@@ -41,7 +41,7 @@ def recipe(model: str, data: Path) -> Recipe:
     training = PairedFrames(data, "train", strip_rays=strip_rays, mirror=True, with_fields=not is_segmenter)
     frames = PairedFrames(data, "val", with_fields=not is_segmenter)
     validation = Subset(frames, range(0, len(frames), max(len(frames) // _VALIDATION_FRAMES, 1)))
-    task = {"pix2pix": Pix2PixTask, "sdm": SdmTask, "segmenter": SegmenterTask}[model]()
+    task = SegmenterTask() if is_segmenter else SdmTask() if model == "sdm" else Pix2PixTask()
     task.settings = {"preset": "compact", "probe": training.probe_settings}
     provenance: dict[str, Any] = {
         "training_patients": sorted({record["patient"] for record in training.records}),
@@ -170,6 +170,8 @@ def _first_traits() -> Tensor:
 def _sdm_losses(network: CompactSdm, batch: Batch) -> dict[str, Tensor]:
     estimate, features = network.encoder.with_features(batch["tissues"], batch["fields"])
     departure = ((levels_of(batch["image"]) - estimate.detach()) / LARGEST_DEPARTURE).clamp(-1, 1)
+    # Or diffusion would learn to light up the shadows that the estimate leans to keep dark.
+    departure = departure - _in_shadow(batch["tissues"]) * departure.relu()
     terms = network.diffusion.losses(network.denoiser(estimate.detach(), features), departure)
     return {"l1": _weighted_error(estimate, batch), **terms}
 
@@ -182,9 +184,12 @@ def _weighted_error(levels: Tensor, batch: Batch) -> Tensor:
     """
     tissues, error = batch["tissues"], levels.clamp(max=1) - levels_of(batch["image"])
     weights = _looked_up(_PIXEL_WEIGHTS, tissues) + 2 * _behind(tissues == T.STONE)
+    return (error.abs() * weights * (1 + _SHADOW_LEAN * _in_shadow(tissues) * error.detach().sign())).mean()
+
+
+def _in_shadow(tissues: Tensor) -> Tensor:
     obstacles = (tissues == T.BONE) | (tissues == T.STONE)
-    in_shadow = _behind(obstacles) * ~obstacles[:, None]
-    return (error.abs() * weights * (1 + _SHADOW_LEAN * in_shadow * error.detach().sign())).mean()
+    return _behind(obstacles) * ~obstacles[:, None]
 
 
 def _behind(obstacles: Tensor) -> Tensor:
