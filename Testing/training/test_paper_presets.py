@@ -76,7 +76,7 @@ def test_the_command_trains_weights_that_the_engines_take(
 
     path = tmp_path / "weights.safetensors"
     _, settings, provenance = read_weights(path, model)
-    assert (settings["preset"], settings["probe"]["kind"], provenance["step"]) == ("paper", "convex", 2)
+    assert (settings["preset"], settings["probe"]["kind"], provenance["plan"]["steps"]) == ("paper", "convex", 2)
     if model == "segmenter":
         (classes,) = load_segmenter(path)(dataset.PairedFrames(data, "val")[0]["image"][None])
         assert classes.shape == (256, 256)

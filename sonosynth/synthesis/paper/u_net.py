@@ -27,5 +27,3 @@ def start_as_published(network: nn.Module) -> None:
             nn.init.normal_(layer.weight, std=0.02)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
-            if layer.bias is not None:
-                nn.init.zeros_(layer.bias)
