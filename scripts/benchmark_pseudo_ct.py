@@ -62,7 +62,10 @@ def main() -> None:
         pool.apply(write_inputs, [folder])
         paper_s, paper_gb = pool.apply(measure, [folder / "kidney.nrrd", folder / "paper", 1])
         print(f"paper: {paper_s:.1f} s, {paper_gb:.2f} GB (under {PAPER_GB}: {verdict(paper_gb < PAPER_GB)})")
-        for title, file in (("a kidney's crop", "kidney.nrrd"), ("410 mm long, near the largest region", "stretched.nrrd")):
+        for title, file in (
+            ("a kidney's crop", "kidney.nrrd"),
+            ("410 mm long, near the largest region", "stretched.nrrd"),
+        ):
             seconds, peak_gb = pool.apply(measure, [folder / file, None, 3])
             ratio = paper_s / seconds
             print(
