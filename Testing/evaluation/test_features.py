@@ -25,7 +25,7 @@ def test_only_grey_8_bit_images_are_taken(images):
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(InputError, match=r"timm is missing.*\[evaluate\]"):
+    with pytest.raises(InputError, match=r"timm is missing.*pip install.* timm"):
         inception_features(IMAGES)
 
 
