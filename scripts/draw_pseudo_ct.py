@@ -2,6 +2,7 @@
 
 Usage: python scripts/draw_pseudo_ct.py TEST_PAIRS REAL_VOLUME
 TEST_PAIRS is what train_pseudo_ct.sh leaves in WORK/test-0mm. Each patient's first pair is drawn, whatever its score.
+The real CTs and the real ultrasound are not drawn: no part of them may be in the repository.
 """
 
 from __future__ import annotations
@@ -44,17 +45,11 @@ def planes(title: str, volume: Volume) -> dict[str, np.ndarray]:
 def main(pairs: Path, real: Path) -> None:
     save([planes("sweep", make_sample().us)], "sweep.jpg")
     firsts = [record for record in list_pairs(pairs, "test") if record.folder.name.startswith("0000")]
-    rows = [
-        {
-            f"{each.record.patient}, simulated": cut(each.pair.us, 0),
-            f"pseudo-CT, {each.scores['psnr_db']:.1f} dB": cut(each.pseudo, 0),
-            "CT": cut(each.pair.ct, 0),
-        }
-        for each in score_pairs(None, firsts)
-    ]
-    save(rows, "pseudo-ct.jpg")
-    us = read_volume(real)
-    save([planes("real ultrasound", us), planes("pseudo-CT", pseudo_ct(us, load_model()))], "pseudo-ct-real.jpg")
+    scored = list(score_pairs(None, firsts))
+    simulated = {f"{each.record.patient}, simulated": cut(each.pair.us, 0) for each in scored}
+    pseudo = {f"{each.record.patient}, pseudo-CT": cut(each.pseudo, 0) for each in scored}
+    save([simulated, pseudo], "pseudo-ct.jpg")
+    save([planes("pseudo-CT", pseudo_ct(read_volume(real), load_model()))], "pseudo-ct-real.jpg")
 
 
 if __name__ == "__main__":
