@@ -1,38 +1,51 @@
-"""Draw docs/images/engines.jpg: views of a phantom that was not trained on, by every engine."""
+"""Draw docs/images/engines.jpg and refiner.jpg, from a phantom that was not trained on."""
 
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from sonosynth import Anatomy, Simulator
 from sonosynth.anatomy.phantom import make_phantom
 from sonosynth.anatomy.tissues import TISSUE_TO_COLOR
 from sonosynth.editing.lesion_settings import Stone, Tumor
 from sonosynth.editing.lesions import add_lesion
+from sonosynth.scanning.gallery import gallery
 from sonosynth.scanning.simulator import ENGINES
 
-TILE = (400, 300)
+FOLDER = Path(__file__).resolve().parents[1] / "docs" / "images"
 
 
-def main() -> None:
+def draw(name: str, tumor: Tumor, stone: Stone, columns: dict[str, dict[str, Any]]) -> None:
+    """A row for each view: its labels, then a frame by a simulator with each column's options."""
     labels = make_phantom().labels
-    for lesion in (Tumor(35, "halo"), Stone(9, "gallbladder")):
+    for lesion in (tumor, stone):
         labels = add_lesion(labels, lesion).segmentation
     anatomy = Anatomy(labels)
     finder = Simulator(anatomy)
     poses = [finder.standard_view("right-kidney"), *(finder.random_views(1, aim)[0] for aim in ("tumor", "stone"))]
-    sheet = Image.new("RGB", (TILE[0] * (1 + len(ENGINES)), TILE[1] * len(poses)))
-    for row, pose in enumerate(poses):
-        pictures: dict[str, np.ndarray] = {"labels": TISSUE_TO_COLOR[finder.render(pose).fan_tissues]}
-        pictures |= {engine: Simulator(anatomy, engine).render(pose).image for engine in ENGINES}
-        for column, (name, picture) in enumerate(pictures.items()):
-            corner = column * TILE[0], row * TILE[1]
-            sheet.paste(Image.fromarray(picture).resize(TILE, Image.Resampling.LANCZOS), corner)
-            ImageDraw.Draw(sheet).text((corner[0] + 8, corner[1] + 8), name, font_size=16)
-    sheet.save(Path(__file__).resolve().parents[1] / "docs" / "images" / "engines.jpg", quality=88)
+    rows = [
+        {"labels": TISSUE_TO_COLOR[finder.render(pose).fan_tissues]}
+        | {title: Simulator(anatomy, **options).render(pose).image for title, options in columns.items()}
+        for pose in poses
+    ]
+    sheet = Image.fromarray(np.vstack([gallery(row, 4) for row in rows]))
+    sheet.thumbnail((1800, 1800), Image.Resampling.LANCZOS)
+    sheet.save(FOLDER / name, quality=85, optimize=True)
+
+
+def main() -> None:
+    draw("engines.jpg", Tumor(35, "halo"), Stone(9, "gallbladder"), {engine: {"engine": engine} for engine in ENGINES})
+    pix2pix = {"engine": "pix2pix"}
+    stages: dict[str, dict[str, Any]] = {
+        "ray-cast": {},
+        "Pix2Pix": pix2pix,
+        "Pix2Pix, refined": {**pix2pix, "refine": True},
+    }
+    draw("refiner.jpg", Tumor(18, "hypoechoic"), Stone(6, "gallbladder"), stages)
 
 
 if __name__ == "__main__":
