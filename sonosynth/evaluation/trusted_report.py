@@ -123,7 +123,7 @@ def _overlays(results: Mapping[str, ScoredPair]) -> np.ndarray:
 
 
 def _tile(grey: np.ndarray, mask: Volume, axis: int) -> np.ndarray:
-    sizes_mm = mask.spacing_mm[::-1] * mask.array.shape
+    sizes_mm = mask.size_mm[::-1]
     width, height = np.maximum(sizes_mm[[2 - axis, 1]] / sizes_mm.max() * (_TILE_PIXELS - 8), 1).astype(int).tolist()
 
     def middle(array: np.ndarray) -> np.ndarray:

@@ -63,6 +63,11 @@ class Volume:
         return np.linalg.norm(self.ijk_to_ras[:3, :3], axis=0)
 
     @property
+    def size_mm(self) -> np.ndarray:
+        """The whole grid's length along i, j, k."""
+        return self.spacing_mm * self.array.shape[::-1]
+
+    @property
     def voxel_mm3(self) -> float:
         return abs(float(np.linalg.det(self.ijk_to_ras[:3, :3])))
 

@@ -104,7 +104,7 @@ def translate(us: Volume, fov: Volume, model: Model, depth_axis: str) -> Volume:
 
 
 def _require_size(region: Volume, description: ModelDescription) -> None:
-    sizes_mm = region.spacing_mm * region.array.shape[::-1]
+    sizes_mm = region.size_mm
     is_of = f"The region is {_spelled(sizes_mm)} mm"
     if sizes_mm.min() < SIDES_MM[0] or sizes_mm.max() > SIDES_MM[1]:
         raise InputError(

@@ -53,7 +53,7 @@ def along_probe_axes(volume: Volume, depth_axis: str) -> Volume:
         raise InputError(f"The depth axis is {depth_axis!r}: give one of {', '.join(DEPTH_AXES)}.")
     depth, steps_ras = "ijk".index(depth_axis[1]), volume.ijk_to_ras[:3, :3].T
     leading = np.abs(steps_ras).round(4).argmax(axis=1)
-    sizes_mm = (volume.spacing_mm * volume.array.shape[::-1]).round(2)
+    sizes_mm = volume.size_mm.round(2)
     sweep, lateral = sorted({0, 1, 2} - {depth}, key=lambda axis: (sizes_mm[axis], leading[axis]))
     backwards = steps_ras[range(3), leading] < 0
     backwards[depth] = depth_axis[0] == "-"

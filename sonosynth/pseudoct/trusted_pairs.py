@@ -118,7 +118,7 @@ def prepare_kidney(kidney: Kidney, experiment: Experiment) -> tuple[PreparedPair
         "depth_axis": _DEPTH_AXIS,
         "margin_mm": MARGIN_VOXELS * float(us.spacing_mm.mean()),
     }
-    lateral_mm, _, sweep_mm = pair.us.array.shape[::-1] * pair.us.spacing_mm
+    lateral_mm, _, sweep_mm = pair.us.size_mm
     # The networks take the longer of the two for the lateral axis, so that is the one that needs the voxels.
     return resize_pair(pair, experiment.shape_kji[:: 1 if lateral_mm >= sweep_mm else -1]), details
 

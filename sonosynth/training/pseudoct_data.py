@@ -84,7 +84,7 @@ def geometry_of(records: Sequence[PairRecord], shape_kji: Sequence[int] | None) 
         grid = Volume(np.broadcast_to(np.uint8(0), file.shape[:3]), file.ijk_to_ras)
         depth_axis = record.details.get("depth_axis") or depth_axis_of_pair({}, read_pair(record.folder).us)
         grid = along_probe_axes(grid, depth_axis)
-        sizes_mm.append(grid.array.shape[::-1] * grid.spacing_mm)
+        sizes_mm.append(grid.size_mm)
         margins_mm.append(record.details.get("margin_mm", MARGIN_VOXELS * grid.spacing_mm.mean()))
     geometry = {
         "probe_axes": PROBE_AXES,
