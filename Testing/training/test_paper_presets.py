@@ -1,3 +1,4 @@
+import csv
 import json
 from dataclasses import asdict
 
@@ -77,6 +78,10 @@ def test_the_command_trains_weights_that_the_engines_take(
     path = tmp_path / "weights.safetensors"
     _, settings, provenance = read_weights(path, model)
     assert (settings["preset"], settings["probe"]["kind"], provenance["plan"]["steps"]) == ("paper", "convex", 2)
+    curves = list(csv.DictReader((tmp_path / "curves.csv").read_text().splitlines()))
+    scores = {int(row["step"]): float(row["validation"]) for row in curves if row["validation"]}
+    assert max(scores) == 2
+    assert scores[provenance["step"]] == min(scores.values())
     if model == "segmenter":
         (classes,) = load_segmenter(path)(dataset.PairedFrames(data, "val")[0]["image"][None])
         assert classes.shape == (256, 256)

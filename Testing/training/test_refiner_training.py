@@ -92,8 +92,8 @@ def test_the_energy_distance_sees_a_shift_and_a_lack_of_variety():
     real = refiner_critic.RealDescriptions(5 + torch.randn(300, 20))
     same = 5 + torch.randn(200, 20)
     assert abs(real.distance(same)) < 0.003
-    assert real.distance(same + 1) > 10 * abs(real.distance(same))
-    assert real.distance(5 + 0.1 * (same - 5)) > 10 * abs(real.distance(same))
+    assert real.distance(same + 1) > 0.15
+    assert real.distance(5 + 0.1 * (same - 5)) > 0.1
 
 
 def test_each_fault_raises_its_loss(frame):
